@@ -4,6 +4,7 @@
 mod connection;
 mod context;
 mod download;
+mod drawing;
 mod find;
 mod finish;
 mod interact;
@@ -28,6 +29,7 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
 use chromiumoxide::cdp::browser_protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
+use tokio::sync::Semaphore;
 
 use connection::Connection;
 pub use context::Context;
@@ -36,7 +38,6 @@ pub use find::{find_browser, install_hint};
 use launch::Process;
 pub use launch::is_root;
 pub use settings::{Cookie, Proxy, TabSettings, Viewport};
-use sources::SourceCache;
 pub use tab::Tab;
 pub use visit::VisitError;
 
@@ -51,8 +52,8 @@ pub struct BrowserConfig {
     pub cdp_url: Option<String>,
     pub headful: bool,
     pub allow_private: bool,
-    /// Draw 20 frames a second and not 60, which spares most layouts of a half-loaded page.
-    pub draws_seldom: bool,
+    /// Have one tab draw only when we say, if the browser can.
+    pub draws_on_demand: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,7 +89,9 @@ pub struct Browser {
     /// Such as `HeadlessChrome/156.0.8078.73`.
     product: String,
     user_agent: String,
-    sources: SourceCache,
+    /// Held by the one tab that draws on demand. A second would crash the GPU process, which
+    /// cannot tell their frames apart.
+    drawing_on_demand: Arc<Semaphore>,
     /// Absent for a browser that we only connected to.
     process: Option<Process>,
 }
@@ -114,13 +117,17 @@ impl Browser {
             connection,
             product: version.product,
             user_agent: version.user_agent,
-            sources: SourceCache::default(),
+            drawing_on_demand: Arc::new(Semaphore::new(draws_on_demand(process.as_ref()).into())),
             process,
         }))
     }
 
     pub fn product(&self) -> &str {
         &self.product
+    }
+
+    pub fn draws_on_demand(&self) -> bool {
+        draws_on_demand(self.process.as_ref())
     }
 
     pub fn is_lost(&self) -> bool {
@@ -139,6 +146,10 @@ impl Browser {
             process.end();
         }
     }
+}
+
+fn draws_on_demand(process: Option<&Process>) -> bool {
+    process.is_some_and(|process| process.draws_on_demand)
 }
 
 /// Has targets of these types attached while paused, so that none runs before we record it.

@@ -43,6 +43,10 @@ impl Context {
         }))
     }
 
+    pub fn browser(&self) -> &Arc<Browser> {
+        &self.browser
+    }
+
     pub fn is_lost(&self) -> bool {
         self.browser.is_lost()
     }

@@ -1,6 +1,6 @@
 //! Finds an installed browser.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chromiumoxide::detection::{DetectionOptions, default_executable};
 
@@ -14,6 +14,10 @@ pub fn find_browser(headful: bool) -> Option<PathBuf> {
         .filter(|_| !headful)
         .or_else(|| default_executable(DetectionOptions::default()).ok().filter(|path| path.is_file()))
         .or_else(|| first_of(&BRAVES))
+}
+
+pub fn is_headless_shell(executable: &Path) -> bool {
+    HEADLESS_SHELLS.iter().any(|name| executable.ends_with(name))
 }
 
 pub fn install_hint() -> &'static str {

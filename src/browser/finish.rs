@@ -101,6 +101,10 @@ impl Tab {
     pub(super) async fn conclude(&mut self, capture: &mut Capture, loaded: bool) -> Result<(), BrowserLost> {
         self.residue.window = self.log.top_realm();
         self.log.close();
+        if !self.drawing.has_drawn_loaded_page() {
+            self.end_early("the page was not drawn in time");
+        }
+        self.drawing.page_closed();
         // What a page does from here on would be in no graph, and could reach the next page.
         self.tell_page(SetScriptExecutionDisabledParams::new(true));
         let timed_out = Failure::TimedOut { seconds: self.settings().timeout.as_secs_f64() };

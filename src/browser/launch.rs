@@ -11,6 +11,7 @@ use std::sync::Mutex;
 
 use tempfile::TempDir;
 
+use super::find::is_headless_shell;
 use super::{BrowserConfig, StartError, find_browser};
 use crate::terminal::printable;
 
@@ -76,6 +77,7 @@ const JANITOR: &str = r#"read -r _; kill -9 -"$1"; rm -rf "$2" || { sleep 1; rm 
 
 pub struct Process {
     executable: PathBuf,
+    pub draws_on_demand: bool,
     running: Mutex<Option<Running>>,
 }
 
@@ -90,11 +92,12 @@ impl Process {
         let executable =
             config.executable.clone().or_else(|| find_browser(config.headful)).ok_or(StartError::NotFound)?;
         let profile = tempfile::Builder::new().prefix("webvac-").tempdir().map_err(StartError::NoProfile)?;
-        let spawned = spawn(&executable, config, profile.path());
+        let draws_on_demand = config.draws_on_demand && cfg!(target_os = "linux") && is_headless_shell(&executable);
+        let spawned = spawn(&executable, &switches(config, draws_on_demand), profile.path());
         let (browser, janitor, pipe) =
             spawned.map_err(|source| StartError::CannotRun { path: executable.clone(), source })?;
         tracing::debug!(pid = browser.id(), "started {}", executable.display());
-        Ok((Self { executable, running: Mutex::new(Some(Running { browser, janitor, profile })) }, pipe))
+        Ok((Self { executable, draws_on_demand, running: Mutex::new(Some(Running { browser, janitor, profile })) }, pipe))
     }
 
     pub fn explain_failure(&mut self) -> StartError {
@@ -127,12 +130,12 @@ impl Drop for Process {
     }
 }
 
-fn spawn(executable: &Path, config: &BrowserConfig, profile: &Path) -> io::Result<(Child, Child, UnixStream)> {
+fn spawn(executable: &Path, switches: &[String], profile: &Path) -> io::Result<(Child, Child, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let mut command = Command::new(executable);
     command
-        .args(switches(config))
+        .args(switches)
         .arg(format!("--user-data-dir={}", profile.display()))
         .stdin(Stdio::null())
         .stdout(Stdio::null())
@@ -168,13 +171,13 @@ fn spawn(executable: &Path, config: &BrowserConfig, profile: &Path) -> io::Resul
     Ok((browser, janitor, ours))
 }
 
-fn switches(config: &BrowserConfig) -> Vec<String> {
+fn switches(config: &BrowserConfig, draws_on_demand: bool) -> Vec<String> {
     let mut switches: Vec<String> = SWITCHES.iter().map(|&switch| switch.into()).collect();
     if !config.headful {
         switches.push("--headless".into());
     }
-    if config.draws_seldom {
-        switches.push("--fake-vsync-rate=20".into());
+    if draws_on_demand {
+        switches.push("--run-all-compositor-stages-before-draw".into());
     }
     if is_root() {
         switches.push("--no-sandbox".into());

@@ -85,7 +85,7 @@ impl Tab {
             connection.notify(to, security::SetIgnoreCertificateErrorsParams::new(true));
         }
         // Pages lay out in the full viewport while only a corner of it is painted.
-        let paints_all = settings.headful || settings.screenshot || !settings.clicks.is_empty();
+        let paints_all = settings.paints_whole_viewport();
         let Viewport { width, height } = settings.viewport;
         let metrics = SetDeviceMetricsOverrideParams {
             screen_width: Some(width.into()),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::recorder::Recorder;
+use super::sources::SourceCache;
 use crate::address::{AddressGuard, NamedOrigins};
 
 #[derive(Debug, Default)]
@@ -40,16 +41,29 @@ pub struct TabSettings {
     pub named: Arc<NamedOrigins>,
     /// Absent with `--allow-private`.
     pub guard: Option<AddressGuard>,
-    pub recorder: LazyRecorder,
+    pub shared: Shared,
 }
 
-/// The recorder's source, assembled once for all tabs.
+/// What is made or fetched once for all tabs.
 #[derive(Debug, Default)]
-pub struct LazyRecorder(OnceLock<Recorder>);
+pub struct Shared {
+    recorder: OnceLock<Recorder>,
+    pub(super) sources: SourceCache,
+}
 
 impl TabSettings {
+    pub(super) fn paints_whole_viewport(&self) -> bool {
+        self.headful || self.screenshot || !self.clicks.is_empty()
+    }
+
+    /// A page that is looked at, or watched for a set time, draws as it would on a desktop. Tabs that
+    /// share their state must share a browser, where only one can draw on demand.
+    pub fn can_draw_on_demand(&self) -> bool {
+        !self.paints_whole_viewport() && self.dwell.is_none() && self.fast_forward.is_none() && !self.keep_state
+    }
+
     pub(super) fn recorder(&self) -> &Recorder {
-        self.recorder.0.get_or_init(|| Recorder::new(self))
+        self.shared.recorder.get_or_init(|| Recorder::new(self))
     }
 }
 

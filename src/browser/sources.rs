@@ -7,7 +7,7 @@ use crate::capture::Text;
 
 const MAX_BYTES: usize = 24 << 20;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct SourceCache(Mutex<(HashMap<String, Text>, usize)>);
 
 impl SourceCache {

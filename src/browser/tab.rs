@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use chromiumoxide::Command;
 use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, GetFrameOwnerParams, ResolveNodeParams};
+use chromiumoxide::cdp::browser_protocol::headless_experimental::BeginFrameParams;
 use chromiumoxide::cdp::browser_protocol::page::HandleJavaScriptDialogParams;
 use chromiumoxide::cdp::browser_protocol::target::{AttachToTargetParams, CloseTargetParams, CreateTargetParams};
 use chromiumoxide::cdp::js_protocol::debugger::GetScriptSourceParams;
@@ -19,6 +20,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::Instant;
 
 use super::connection::{CallId, Connection, Incoming, Mailbox, Reply, SessionId, parse_reply};
+use super::drawing::Drawing;
 use super::intercept::Interception;
 use super::isolation::Residue;
 use super::log::{RealmKey, VisitLog};
@@ -71,6 +73,7 @@ pub struct Tab {
     pub(super) log: VisitLog,
     pub(super) network: NetworkLog,
     pub(super) progress: Progress,
+    pub(super) drawing: Drawing,
     pub(super) interception: Interception,
     pub(super) known_bodies: KnownBodies,
     pub(super) spool: Option<Spool>,
@@ -80,11 +83,13 @@ pub struct Tab {
 impl Tab {
     pub async fn open(context: &Arc<Context>) -> Result<Self, BrowserLost> {
         let (connection, settings) = (&context.browser.connection, &context.settings);
+        let drawing = Drawing::new(context.browser.drawing_on_demand.clone().try_acquire_owned().ok());
         let create = CreateTargetParams {
             browser_context_id: Some(context.id.clone()),
             width: Some(settings.viewport.width.into()),
             height: Some(settings.viewport.height.into()),
             new_window: Some(true),
+            enable_begin_frame_control: drawing.is_on_demand().then_some(true),
             ..CreateTargetParams::new("about:blank")
         };
         let target = connection.call(create, COMMAND_LIMIT).await?.target_id;
@@ -105,6 +110,7 @@ impl Tab {
             log: VisitLog::default(),
             network: NetworkLog::default(),
             progress: Progress::default(),
+            drawing,
             interception: Interception::default(),
             known_bodies: KnownBodies::default(),
             spool: None,
@@ -205,8 +211,13 @@ impl Tab {
             if self.progress.crashed || Instant::now() >= deadline {
                 return Ok(false);
             }
-            match tokio::time::timeout_at(deadline, self.inbox.recv()).await {
-                Err(_) => return Ok(false),
+            if self.drawing.next_frame_at().is_some_and(|due| due <= Instant::now()) {
+                let call = self.connection().send(Some(&self.page), BeginFrameParams::default(), Some(&self.mailbox));
+                self.drawing.began(call);
+            }
+            let wake_at = self.drawing.next_frame_at().map_or(deadline, |due| due.min(deadline));
+            match tokio::time::timeout_at(wake_at, self.inbox.recv()).await {
+                Err(_) => {}
                 Ok(None | Some(Incoming::Closed)) => return Err(BrowserLost),
                 Ok(Some(Incoming::Reply { call, reply })) => self.on_reply(call, reply),
                 Ok(Some(Incoming::Event { session, method, params })) if method == "Fetch.requestPaused" => {
@@ -220,7 +231,11 @@ impl Tab {
 
     fn on_event(&mut self, session: &SessionId, method: &str, params: &RawValue) -> Option<()> {
         match method {
-            "Runtime.bindingCalled" => self.log.batch(session, parse(params)?),
+            "Runtime.bindingCalled" => match parse::<protocol::BindingCalled>(params)? {
+                // The recorder's way to ask for a frame.
+                empty if empty.payload.is_empty() => self.drawing.ask(),
+                batch => self.log.batch(session, batch),
+            },
             "Runtime.consoleAPICalled" => {
                 self.log.console(session, parse(params)?, &self.context.settings.recorder().secret)
             }
@@ -261,7 +276,11 @@ impl Tab {
                 if method == "Page.frameDetached" && event.reason == "remove" {
                     self.network.release_frame(&event.frame_id);
                 }
+                let was_loaded = self.progress.loaded_at.is_some();
                 self.progress.on_page_event(method, &event, &self.frame, *session == self.page);
+                if !was_loaded && self.progress.loaded_at.is_some() {
+                    self.drawing.page_loaded();
+                }
             }
             _ => self.on_network_event(session, method.strip_prefix("Network.")?, params)?,
         }
@@ -282,7 +301,7 @@ impl Tab {
         if self.own_scripts.contains(&script.hash) || script.script_language == "WebAssembly" {
             return;
         }
-        let source = self.context.browser.sources.get(&script.hash);
+        let source = self.settings().shared.sources.get(&script.hash);
         let (id, hash) = (script.script_id.clone(), script.hash.clone());
         if self.log.script(session, script, source) && self.settings().graph {
             self.send(Some(session), GetScriptSourceParams::new(id), Purpose::Source { hash });
@@ -317,10 +336,12 @@ impl Tab {
         } else {
             self.residue.note_frame(&url);
             self.log.open_document(url, &frame.id, &frame.loader_id);
+            self.drawing.page_committed();
         }
     }
 
     fn on_reply(&mut self, call: CallId, reply: Reply) {
+        self.drawing.on_reply(call);
         let Some((session, purpose)) = self.pending.remove(&call) else { return };
         match purpose {
             Purpose::Awaited => drop(self.replies.insert(call, reply)),
@@ -331,7 +352,7 @@ impl Tab {
             }
             Purpose::Source { hash } => {
                 if let Ok(protocol::ScriptSource { script_source }) = parse_reply(reply) {
-                    self.context.browser.sources.insert(&hash, &script_source);
+                    self.settings().shared.sources.insert(&hash, &script_source);
                     self.log.source_arrived(hash, script_source);
                 }
             }

@@ -1,21 +1,31 @@
-//! Keeps one browser running for a crawl, and replaces it when it dies or hangs.
+//! Keeps a crawl's browsers running, and replaces one that dies, hangs or has grown old.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use tokio::sync::Mutex;
 
+use super::pace::cores;
 use super::{ConfigError, CrawlConfig};
 use crate::browser::{Browser, BrowserConfig, BrowserLost, Context, StartError, Tab, TabSettings};
 
 const START_TRIES: u32 = 3;
 /// With `--keep-state`, the site that was used longest ago loses its state past this many.
 const MAX_KEPT_SITES: usize = 200;
+/// A browser keeps some memory for every page and context that it has had.
+const PAGES_PER_BROWSER: usize = 500;
+
+#[derive(Default)]
+struct Slot {
+    browser: Option<Arc<Browser>>,
+    pages: usize,
+}
 
 pub struct Browsers {
     config: BrowserConfig,
     settings: Arc<TabSettings>,
-    current: Mutex<Arc<Browser>>,
+    /// One for each core where that lets more tabs draw on demand. Each is filled when first needed.
+    slots: Vec<Mutex<Slot>>,
     kept: Mutex<IndexMap<String, Arc<Context>>>,
     pub product: String,
 }
@@ -24,13 +34,10 @@ impl Browsers {
     pub async fn start(config: &CrawlConfig) -> Result<Self, StartError> {
         let browser = Browser::start(&config.browser).await?;
         let product = browser.product().to_owned();
-        Ok(Self {
-            config: config.browser.clone(),
-            settings: config.tabs.clone(),
-            current: Mutex::new(browser),
-            kept: Mutex::default(),
-            product,
-        })
+        let count = if browser.draws_on_demand() { cores() } else { 1 };
+        let mut slots = vec![Mutex::new(Slot { browser: Some(browser), pages: 0 })];
+        slots.resize_with(count, Mutex::default);
+        Ok(Self { config: config.browser.clone(), settings: config.tabs.clone(), slots, kept: Mutex::default(), product })
     }
 
     /// Has the browser try the expressions that only it can judge.
@@ -52,7 +59,7 @@ impl Browsers {
         if checks.is_empty() {
             return Ok(());
         }
-        let browser = self.current.lock().await.clone();
+        let Ok(browser) = self.for_next_page(0).await else { return Ok(()) };
         let Ok(mut tab) = self.open_tab(&browser, "").await else { return Ok(()) };
         for (option, given, expression) in checks {
             if tab.throws(&expression).await.unwrap_or_default() {
@@ -62,23 +69,35 @@ impl Browsers {
         Ok(())
     }
 
-    pub(super) async fn running(&self) -> Result<Arc<Browser>, StartError> {
-        let mut current = self.current.lock().await;
-        for attempt in 1.. {
-            if !current.is_lost() {
-                break;
-            }
-            current.close();
-            match Browser::start(&self.config).await {
-                Ok(browser) => {
-                    tracing::warn!("the browser died or hung, and was replaced");
-                    *current = browser;
-                }
-                Err(error) if attempt >= START_TRIES => return Err(error),
-                Err(_) => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
-            }
+    /// An old browser ends when its last tab does.
+    pub(super) async fn for_next_page(&self, worker: usize) -> Result<Arc<Browser>, StartError> {
+        let mut slot = self.slots[worker % self.slots.len()].lock().await;
+        let can_retire = !self.settings.keep_state && self.config.cdp_url.is_none();
+        if let Some(lost) = slot.browser.take_if(|browser| browser.is_lost()) {
+            lost.close();
+            tracing::warn!("the browser died or hung, and was replaced");
+        } else if can_retire && slot.pages >= PAGES_PER_BROWSER {
+            slot.browser = None;
         }
-        Ok(current.clone())
+        let browser = match &slot.browser {
+            Some(browser) => browser.clone(),
+            None => {
+                slot.pages = 0;
+                slot.browser.insert(self.start_another().await?).clone()
+            }
+        };
+        slot.pages += 1;
+        Ok(browser)
+    }
+
+    async fn start_another(&self) -> Result<Arc<Browser>, StartError> {
+        for _ in 1..START_TRIES {
+            if let Ok(browser) = Browser::start(&self.config).await {
+                return Ok(browser);
+            }
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        }
+        Browser::start(&self.config).await
     }
 
     pub(super) async fn open_tab(&self, browser: &Arc<Browser>, site: &str) -> Result<Tab, BrowserLost> {
@@ -99,6 +118,8 @@ impl Browsers {
     }
 
     pub async fn close(&self) {
-        self.current.lock().await.close();
+        for slot in &self.slots {
+            slot.lock().await.browser.iter().for_each(|browser| browser.close());
+        }
     }
 }

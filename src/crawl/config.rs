@@ -34,7 +34,7 @@ pub struct CrawlConfig {
 impl BrowserOptions {
     pub fn config(&self, allow_private: bool) -> BrowserConfig {
         let Self { browser, browser_arg, cdp_url, headful } = self.clone();
-        BrowserConfig { executable: browser, args: browser_arg, cdp_url, headful, allow_private, draws_seldom: false }
+        BrowserConfig { executable: browser, args: browser_arg, cdp_url, headful, allow_private, draws_on_demand: false }
     }
 }
 
@@ -114,7 +114,7 @@ impl CrawlConfig {
         };
         Ok(Self {
             browser: BrowserConfig {
-                draws_seldom: options.dwell.is_none() && !browser.headful,
+                draws_on_demand: tabs.can_draw_on_demand(),
                 ..browser.config(options.allow_private)
             },
             options,

@@ -65,9 +65,16 @@ impl<E: Into<CrawlError>> From<E> for Interrupt {
 /// A worker's tab, and the task that it last served.
 #[derive(Default)]
 struct Seat {
+    number: usize,
     tab: Option<Tab>,
     site: Option<String>,
     host: Option<String>,
+}
+
+impl Seat {
+    fn new(number: usize) -> Self {
+        Self { number, ..Self::default() }
+    }
 }
 
 fn back_off_for(task: &Task) -> Duration {
@@ -83,10 +90,10 @@ impl Visit {
 
 impl<F: Frontier> Crawler<F> {
     pub(super) async fn work(self: Arc<Self>, number: usize, pace: Arc<Pace>) {
-        let (mut seat, mut allowed) = (Seat::default(), pace.allowed.subscribe());
+        let (mut seat, mut allowed) = (Seat::new(number), pace.allowed.subscribe());
         loop {
             if *allowed.borrow() <= number {
-                seat = Seat::default();
+                seat = Seat::new(number);
             }
             let next = async {
                 drop(allowed.wait_for(|allowed| *allowed > number).await);
@@ -154,13 +161,15 @@ impl<F: Frontier> Crawler<F> {
     /// A warm tab within a site, and a new context across sites.
     async fn clean_tab(&self, url: &Url, seat: &mut Seat) -> Result<Tab, Interrupt> {
         let site = site_of(url);
-        if let Some(tab) = seat.tab.take().filter(|_| seat.site == site && !self.config.options.fresh)
+        let browser = self.browsers.for_next_page(seat.number).await?;
+        let is_warm = |tab: &Tab| seat.site == site && Arc::ptr_eq(tab.context().browser(), &browser);
+        if let Some(tab) = seat.tab.take().filter(|tab| is_warm(tab) && !self.config.options.fresh)
             && let Some(tab) = tab.recycle().await
         {
             return Ok(tab);
         }
         seat.site = site;
-        Ok(self.browsers.open_tab(&self.browsers.running().await?, seat.site.as_deref().unwrap_or_default()).await?)
+        Ok(self.browsers.open_tab(&browser, seat.site.as_deref().unwrap_or_default()).await?)
     }
 
     async fn attempt(self: &Arc<Self>, task: &Task, seat: &mut Seat) -> Result<Attempt, Interrupt> {

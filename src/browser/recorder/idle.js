@@ -88,8 +88,19 @@ const timerStopper = onCall((native, receiver, args) => {
   return apply(native, receiver, args);
 });
 
+let hasAskedForFrame = false;
+
+/** The browser may draw only when Rust says so, and an empty batch asks for that. */
+function askForFrame() {
+  if (hasAskedForFrame) return;
+  hasAskedForFrame = true;
+  nativeRequestFrame?.(() => { hasAskedForFrame = false; });
+  homeRealm().send("");
+}
+
 const needsFrame = onCall((native, receiver, args) => {
   hub.wantsFrame = true;
+  askForFrame();
   return apply(native, receiver, args);
 });
 
@@ -102,8 +113,8 @@ function hookTimers() {
   }
   if (!inWindow) return;
   wrapMember("Window", "requestAnimationFrame", { value: needsFrame });
-  wrapMember("IntersectionObserver", "observe", { value: needsFrame });
-  wrapMember("ResizeObserver", "observe", { value: needsFrame });
+  wrapMember("Window", "webkitRequestAnimationFrame", { value: needsFrame });
+  for (const owner of ["IntersectionObserver", "ResizeObserver", "PerformanceObserver"]) wrapMember(owner, "observe", { value: needsFrame });
   let idleCallbacks = 0;
   wrapMember("Window", "requestIdleCallback", {
     value: onCall((native, receiver, args) => {
@@ -151,7 +162,13 @@ function afterTwoFrames(done) {
     called = true;
   };
   nativeSetTimeout(once, FRAME_WAIT_MS);
-  nativeRequestFrame?.(() => nativeRequestFrame(() => nativeSetTimeout(once, 0)));
+  onNextFrame(() => onNextFrame(() => nativeSetTimeout(once, 0)));
+}
+
+/** @param {() => void} callback */
+function onNextFrame(callback) {
+  askForFrame();
+  nativeRequestFrame?.(callback);
 }
 
 /** @param {() => void} done is called once nothing is due */

@@ -1,6 +1,7 @@
 //! What one visit to a page yields: plain data, with no tie to the browser that produced it.
 //! Graphs, records and archives are all functions of a [`Capture`].
 
+mod batch;
 mod event;
 mod exchange;
 mod spool;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+pub use batch::Batch;
 pub use event::*;
 pub use exchange::*;
 pub use spool::{Spool, Spooled};

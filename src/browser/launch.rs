@@ -69,6 +69,9 @@ const NO_SPECULATION: &str = "PreloadingConfig:preloading_config/\
     %5B%7B%22preloading_type%22%3A%22Prefetch%22%2C%22preloading_predictor%22%3A%22SpeculationRules%22%2C%22holdback%22%3Atrue%7D%2C\
     %7B%22preloading_type%22%3A%22Prerender%22%2C%22preloading_predictor%22%3A%22SpeculationRules%22%2C%22holdback%22%3Atrue%7D%5D";
 
+/// Spares every request two hops between processes. On Linux the network process has no sandbox to lose.
+const NETWORK_IN_PROCESS: &str = "NetworkServiceInProcess2";
+
 /// A page is gone before most optimised code could pay for itself, so only what is very hot gets compiled.
 const LATE_OPTIMISATION: &str = "--invocation-count-for-maglev=50000 --invocation-count-for-turbofan=300000";
 
@@ -97,7 +100,10 @@ impl Process {
         let (browser, janitor, pipe) =
             spawned.map_err(|source| StartError::CannotRun { path: executable.clone(), source })?;
         tracing::debug!(pid = browser.id(), "started {}", executable.display());
-        Ok((Self { executable, draws_on_demand, running: Mutex::new(Some(Running { browser, janitor, profile })) }, pipe))
+        Ok((
+            Self { executable, draws_on_demand, running: Mutex::new(Some(Running { browser, janitor, profile })) },
+            pipe,
+        ))
     }
 
     pub fn explain_failure(&mut self) -> StartError {
@@ -184,6 +190,7 @@ fn switches(config: &BrowserConfig, draws_on_demand: bool) -> Vec<String> {
     }
     let mut disabled = DISABLED_FEATURES.to_vec();
     let (mut enabled, mut js_flags) = (vec![NO_SPECULATION], vec![LATE_OPTIMISATION]);
+    enabled.extend(cfg!(target_os = "linux").then_some(NETWORK_IN_PROCESS));
     if config.allow_private {
         disabled.push("LocalNetworkAccessChecks");
     }

@@ -1,4 +1,4 @@
-//! The events that the in-page recorder sends. Fields are positional, to keep batches small.
+//! The events that the in-page recorder sends.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,106 +15,76 @@ pub type ListenerRef = u32;
 pub const UNKNOWN_SITE: SiteId = 0;
 pub const PARSER_SITE: SiteId = 1;
 
-#[derive(Debug, Deserialize)]
-pub struct Batch(pub HubId, pub Vec<Event>);
-
 /// A script, as the key from [`Event::ScriptName`], then a line and column counted from one.
+/// Both are 0 for a script that is a whole file.
 pub type SiteFrame = (u32, u32, u32);
 
+/// The recorder names a variant by its place here: see `EVENT` in `hub.js`.
 #[derive(Debug, Deserialize)]
 pub enum Event {
     /// The actor of what follows, the time in tenths of a millisecond, and how it acts: see [`Via`].
-    #[serde(rename = "a")]
     Act(SiteId, u64, Text),
     /// A key, and the script's hash and URL. Either may be empty.
-    #[serde(rename = "n")]
     ScriptName(u32, Text, Text),
     /// Its id, the running document, the element whose code is running, the offset in the
-    /// innermost script, and the stack from there outward.
-    #[serde(rename = "s")]
-    Site(SiteId, NodeRef, NodeRef, u32, Vec<SiteFrame>),
+    /// innermost script, and the stack from there outward, as JSON for a list of [`SiteFrame`]s.
+    Site(SiteId, NodeRef, NodeRef, u32, String),
     /// Its id, the element whose code is running, and the site to credit if the stack is empty.
-    #[serde(rename = "t")]
     TracedSite(SiteId, NodeRef, SiteId),
 
     /// The document now shown by the sending realm: id, origin, and owner element if reachable.
-    #[serde(rename = "d")]
     WindowDocument(NodeRef, Text, NodeRef),
     /// A document with no window: id, URL, and the document whose realm made it.
-    #[serde(rename = "D")]
     DetachedDocument(NodeRef, Text, NodeRef),
-    /// Id, document (if no parent), parent, previous sibling, name, namespace (empty for HTML), attributes.
-    #[serde(rename = "e")]
-    Element(NodeRef, NodeRef, NodeRef, NodeRef, Text, Text, Vec<(Text, Text)>),
+    /// Id, document (if no parent), parent, previous sibling, name, namespace (empty for HTML).
+    Element(NodeRef, NodeRef, NodeRef, NodeRef, Text, Text),
     /// Id, document (if no parent), parent, previous sibling, DOM node type, data.
-    #[serde(rename = "x")]
     Leaf(NodeRef, NodeRef, NodeRef, NodeRef, u8, Text),
     /// Id, document, host element, and `open`, `closed` or `template` if it has a host.
-    #[serde(rename = "f")]
     Fragment(NodeRef, NodeRef, NodeRef, Text),
     /// Node, parent, previous sibling.
-    #[serde(rename = "i")]
     Insert(NodeRef, NodeRef, NodeRef),
     /// Node, parent.
-    #[serde(rename = "r")]
     Remove(NodeRef, NodeRef),
     /// All of a node's children as they now stand.
-    #[serde(rename = "c")]
     Children(NodeRef, Vec<NodeRef>),
     /// Node, its new document.
-    #[serde(rename = "o")]
     Adopt(NodeRef, NodeRef),
     /// Element, name, value or none if removed.
-    #[serde(rename = "v")]
     Attribute(NodeRef, Text, Option<Text>),
     /// All of an element's attributes as they now stand.
-    #[serde(rename = "A")]
     Attributes(NodeRef, Vec<(Text, Text)>),
-    #[serde(rename = "m")]
     TextEdit(NodeRef, Text),
 
     /// An element's attribute names this URL.
-    #[serde(rename = "u")]
     WantsUrl(NodeRef, Text),
     /// An element's CSS names URLs: the element, the CSS, its base URL.
-    #[serde(rename = "k")]
     StyleText(NodeRef, Text, Text),
     /// An element chose this URL, with this outcome.
-    #[serde(rename = "l")]
     Loaded(NodeRef, Text, LoadOutcome),
     /// Code that will be compiled later, with no stack to say who asked.
-    #[serde(rename = "q")]
     QueuedCode(QueuedKind, Text),
 
     /// A key, and the start of a callback's text.
-    #[serde(rename = "F")]
     CallbackText(u32, Text),
     /// Listener, node, interface of the target if it is not that node, event type, key of the
     /// callback's text, and the element whose attribute is the handler.
-    #[serde(rename = "+")]
     ListenerAdded(ListenerRef, NodeRef, Text, Text, u32, NodeRef),
     /// Listener, and what removed it if no call did.
-    #[serde(rename = "-")]
     ListenerRemoved(ListenerRef, Text),
     /// Listener, and whether the browser itself sent the event.
-    #[serde(rename = "!")]
     ListenerFired(ListenerRef, bool),
 
-    /// Area, access, document, key, value as JSON.
-    #[serde(rename = "S")]
-    Storage(StorageArea, StorageAccess, NodeRef, Text, Text),
+    /// Area, access, document, key, value.
+    Storage(StorageArea, StorageAccess, NodeRef, Text, Option<Text>),
     /// Number, document, name, is a built-in, arguments, result, threw, was cut short.
-    #[serde(rename = "j")]
     Call(u32, NodeRef, Text, bool, Text, Option<Text>, bool, bool),
     /// A call's number, and what its promise gave.
-    #[serde(rename = "J")]
     Settled(u32, Text),
 
     /// The document's HTML as the page left it.
-    #[serde(rename = "h")]
     LastHtml(String),
     /// Timers pending, then events dropped, calls dropped, values cut and recorder faults.
-    #[serde(rename = "z")]
     Totals(u64, u64, u64, u64, u64),
 }
 

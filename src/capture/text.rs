@@ -24,6 +24,11 @@ impl Text {
         self.exact_json.as_deref()
     }
 
+    /// The exact string as a JSON literal.
+    pub fn to_json(&self) -> String {
+        self.exact_json().map_or_else(|| serde_json::to_string(&*self.lossy).expect("it is a string"), Into::into)
+    }
+
     /// `serde_json` hands over lone surrogates as three bytes each, as WTF-8 has them.
     fn from_wtf8(mut bytes: &[u8]) -> Self {
         if let Ok(text) = std::str::from_utf8(bytes) {

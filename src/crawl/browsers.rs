@@ -37,7 +37,13 @@ impl Browsers {
         let count = if browser.draws_on_demand() { cores() } else { 1 };
         let mut slots = vec![Mutex::new(Slot { browser: Some(browser), pages: 0 })];
         slots.resize_with(count, Mutex::default);
-        Ok(Self { config: config.browser.clone(), settings: config.tabs.clone(), slots, kept: Mutex::default(), product })
+        Ok(Self {
+            config: config.browser.clone(),
+            settings: config.tabs.clone(),
+            slots,
+            kept: Mutex::default(),
+            product,
+        })
     }
 
     /// Has the browser try the expressions that only it can judge.

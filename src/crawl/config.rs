@@ -34,7 +34,14 @@ pub struct CrawlConfig {
 impl BrowserOptions {
     pub fn config(&self, allow_private: bool) -> BrowserConfig {
         let Self { browser, browser_arg, cdp_url, headful } = self.clone();
-        BrowserConfig { executable: browser, args: browser_arg, cdp_url, headful, allow_private, draws_on_demand: false }
+        BrowserConfig {
+            executable: browser,
+            args: browser_arg,
+            cdp_url,
+            headful,
+            allow_private,
+            draws_on_demand: false,
+        }
     }
 }
 

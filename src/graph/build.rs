@@ -174,16 +174,15 @@ impl Builder<'_> {
             }
             Event::ScriptName(key, hash, url) => self.sites.name_script(self.hub, key, hash, url),
             Event::Site(id, document, context, position, stack) => {
-                self.sites.define(self.hub, id, document, context, position, stack);
+                self.sites.define(self.hub, id, document, context, position, serde_json::from_str(&stack).ok()?);
             }
             Event::TracedSite(id, context, fallback) => self.sites.define_traced(self.hub, id, context, fallback),
 
             Event::WindowDocument(id, origin, _) => self.bind_window_document(id, &origin),
             Event::DetachedDocument(id, url, maker) => self.add_detached_document(id, &url, maker),
-            Event::Element(id, document, parent, previous, name, namespace, attributes) => {
-                let element = self.add_element(id, self.document_for(document, parent)?, &name, &namespace);
+            Event::Element(id, document, parent, previous, name, namespace) => {
+                self.add_element(id, self.document_for(document, parent)?, &name, &namespace);
                 self.insert_reported(id, parent, previous);
-                attributes.into_iter().for_each(|(name, value)| self.set_attribute(element, name, Some(value)));
             }
             Event::Leaf(id, document, parent, previous, node_type, text) => {
                 self.add_leaf(id, self.document_for(document, parent)?, node_type, text);
@@ -215,9 +214,7 @@ impl Builder<'_> {
                 self.attempt(task, Patience::MayWait);
             }
 
-            Event::Storage(area, access, document, key, value) => {
-                self.add_storage(area, access, document, &key, &value)
-            }
+            Event::Storage(area, access, document, key, value) => self.add_storage(area, access, document, &key, value),
             Event::Call(number, document, name, is_builtin, args, result, threw, cut) => {
                 let call = calls::Call { name: &name, is_builtin, args: &args, result: result.as_ref(), threw, cut };
                 self.add_call(number, document, &call);

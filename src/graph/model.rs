@@ -100,8 +100,7 @@ impl Data {
         if text.exact_json().is_none() && fits_xml(text) {
             return self.with(key, text.shared());
         }
-        let exact = text.exact_json().map_or_else(|| serde_json::Value::from(&**text).to_string(), Into::into);
-        let exact = exact.replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff");
+        let exact = text.to_json().replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff");
         let others = self.text(Key::Exact).and_then(|json| json.strip_suffix('}'));
         let all = format!("{}\"{}\":{exact}}}", others.map_or("{".into(), |others| format!("{others},")), key.name());
         self.with(key, &*for_xml(text)).with(Key::Exact, &*all)

@@ -73,7 +73,7 @@ function runningContext(/** @type {Realm} */ running) {
 function tracedSite(running, place) {
   const site = { id: ++hub.lastSite, calls: callCountsAt(place) };
   homeRealm().trace(`${settings.secret} ${hub.id} ${site.id}`);
-  emit("t", `${site.id},${runningContext(running)},${hub.registrar?.id ?? 0}`);
+  emit(EVENT.tracedSite, site.id, runningContext(running), hub.registrar?.id ?? 0);
   return site;
 }
 
@@ -96,7 +96,7 @@ function scriptKey(hash, url) {
   let key = ofUrl.get(hash);
   if (key === undefined) {
     ofUrl.set(hash, (key = ++hub.lastScriptKey));
-    emit("n", `${key},${quote(hash)},${quote(url)}`);
+    emit(EVENT.scriptName, key, hash, url);
   }
   return key;
 }
@@ -124,6 +124,7 @@ function callerOf(trap, args, depth = STACK_DEPTH) {
   const frames = running.callSites(trap, depth);
   if (!frames) return tracedSite(running, "");
 
+  /** Each script's key, line and column, innermost first. */
   let stack = "";
   let place = "";
   let position = 0;
@@ -149,22 +150,22 @@ function callerOf(trap, args, depth = STACK_DEPTH) {
     previousFile = hub.scriptUrls.has(url) ? url : null;
     if (key === previous) continue;
     previous = key;
-    const located = `[${key},${frame.getLineNumber()},${frame.getColumnNumber()}]`;
+    // Lines are slow to find, and only tell apart scripts that share a file.
+    stack += previousFile === null ? `,[${key},${frame.getLineNumber()},${frame.getColumnNumber()}]` : `,[${key},0,0]`;
     if (place === "") {
-      stack = place = located;
       position = frame.getPosition();
-    } else {
-      stack += `,${located}`;
+      place = `${position}${stack}`;
     }
   }
   if (place === "" && frames.length === STACK_DEPTH && depth === STACK_DEPTH) return callerOf(trap, args, NESTED_STACK_DEPTH);
   if (place === "") return hub.realms.length > 1 ? tracedSite(running, "") : (hub.registrar ?? UNKNOWN);
 
-  const fields = `${running.documentId},${runningContext(running)},${position},[${stack}]`;
-  let site = hub.sites.get(fields);
+  const context = runningContext(running);
+  const identity = `${running.documentId},${context},${position}${stack}`;
+  let site = hub.sites.get(identity);
   if (!site) {
-    hub.sites.set(fields, (site = { id: ++hub.lastSite, calls: callCountsAt(place) }));
-    emit("s", `${site.id},${fields}`);
+    hub.sites.set(identity, (site = { id: ++hub.lastSite, calls: callCountsAt(place) }));
+    emit(EVENT.site, site.id, running.documentId, context, position, `[${slice(stack, 1)}]`);
   }
   return site;
 }

@@ -40,11 +40,11 @@ function reportCall(site, api, args, outcome, threw) {
     valueWasCut = false;
     let written = "";
     for (let i = 0; i < args.length; i++) written += `${i ? "," : ""}${describeValue(args[i], api.builtin)}`;
-    const result = threw || outcome === undefined ? "null" : quote(describeValue(outcome, api.builtin));
+    const result = threw || outcome === undefined ? null : describeValue(outcome, api.builtin);
     if (valueWasCut) hub.losses.values++;
     actAs(site, site === hub.registrar ? "registered" : "");
     const call = ++hub.lastCall;
-    emit("j", `${call},${realm.documentId},"${api.name}",${api.builtin},${quote(`[${written}]`)},${result},${threw},${valueWasCut}`);
+    emit(EVENT.call, call, realm.documentId, api.name, api.builtin, `[${written}]`, result, threw, valueWasCut);
     return call;
   } catch {
     fault();
@@ -91,7 +91,7 @@ function reportLaterLoad(site, given) {
     if (typeof text !== "string") return;
     const url = hrefOf(parseUrl(text, inWindow ? baseUrlOf(document) : workerUrl));
     actAs(site);
-    emit("q", `"load",${quote(url)}`);
+    emit(EVENT.queuedCode, "load", url);
   } catch {
     // Not a URL, or a page's object posing as one.
   }
@@ -119,7 +119,7 @@ function watchedCall(trap, api, args, run) {
   if (api.loadsLater) reportLaterLoad(site, args[0]);
   if (api.answersSoon) holdPage(ANSWER_WAIT_MS);
   if (!api.settlesLater || !call) return result;
-  return whenSettled(result, (value) => emit("J", `${call},${quote(describeValue(value, false))}`));
+  return whenSettled(result, (value) => emit(EVENT.settled, call, describeValue(value, false)));
 }
 
 /** @param {Api} api */

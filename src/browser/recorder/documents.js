@@ -29,7 +29,7 @@ function reportDocument() {
   flush();
   actAs(site);
   realm.documentId = assignId(current);
-  emit("d", `${realm.documentId},${quote(originOf())},${owner ? idOf(owner) : 0}`);
+  emit(EVENT.windowDocument, realm.documentId, originOf(), owner ? idOf(owner) : 0);
   flush(realm);
   actAs(site, realm.secluded ? "blank" : "");
   observe(current);

@@ -3,8 +3,16 @@
 
 const MAX_EVENTS = 5_000_000;
 /** A script that spins or crashes the renderer loses no more than this of what it did. */
-const BATCH_CHARS = 256 * 1024;
+const BATCH_FIELDS = 50_000;
 const BATCH_MS = 100;
+
+/** Each event's place in `Event`. */
+const EVENT = {
+  act: 0, scriptName: 1, site: 2, tracedSite: 3, windowDocument: 4, detachedDocument: 5, element: 6, leaf: 7,
+  fragment: 8, insert: 9, remove: 10, children: 11, adopt: 12, attribute: 13, attributes: 14, textEdit: 15,
+  wantsUrl: 16, styleText: 17, loaded: 18, queuedCode: 19, callbackText: 20, listenerAdded: 21, listenerRemoved: 22,
+  listenerFired: 23, storage: 24, call: 25, settled: 26, lastHtml: 27, totals: 28,
+};
 
 /** @type {Site} */
 const UNKNOWN = { id: 0, calls: null };
@@ -19,7 +27,9 @@ function newHub() {
     /** @type {WeakMap<Document, Realm>} */ realmOfDocument: new SafeWeakMap(),
     secludedCaller: false,
 
-    buffer: "",
+    /** The next batch: see `capture/batch.rs`. What lies past `buffered` is an event that was broken off. */
+    buffer: list(0),
+    buffered: 1,
     bufferedSince: 0,
     flushQueued: false,
     events: 0,
@@ -125,24 +135,36 @@ function homeRealm() {
 
 /** @param {Realm} sender */
 function flush(sender = homeRealm()) {
-  if (hub.buffer === "") return;
-  const payload = `[${hub.id},[${slice(hub.buffer, 1)}]]`;
-  hub.buffer = "";
+  const { buffer, buffered } = hub;
+  if (buffered === 1) return;
+  buffer[0] = hub.id;
+  buffer.length = buffered;
+  const payload = quote(buffer);
+  hub.buffer = list(0);
+  hub.buffered = 1;
   hub.named.site = -1;
   sender.send(payload);
 }
 
 /**
- * @param {string} kind
- * @param {string} fields JSON values, separated by commas
+ * Adds an event, even past the cap.
+ * @param {Field[]} fields one of {@link EVENT}, then its fields
  */
-function emit(kind, fields) {
+function append(fields) {
+  const { buffer } = hub;
+  let end = hub.buffered;
+  for (let i = 0; i < fields.length; i++) buffer[end++] = fields[i];
+  hub.buffered = end;
+}
+
+/** @param {Field[]} fields */
+function emit(...fields) {
   if (hub.stopped) return;
   if (++hub.events > MAX_EVENTS) {
     hub.losses.events++;
     return;
   }
-  hub.buffer += `,{"${kind}":[${fields}]}`;
+  append(fields);
   if (hub.flushQueued) return;
   hub.flushQueued = true;
   hub.bufferedSince = hub.named.time;
@@ -162,7 +184,7 @@ function emit(kind, fields) {
 function actAs(site, via = "") {
   const time = timeOrigin + elapsed();
   const named = hub.named;
-  if (hub.buffer.length > BATCH_CHARS || (hub.flushQueued && time - hub.bufferedSince > BATCH_MS)) {
+  if (hub.buffered > BATCH_FIELDS || (hub.flushQueued && time - hub.bufferedSince > BATCH_MS)) {
     hub.bufferedSince = time;
     flush();
   }
@@ -170,7 +192,7 @@ function actAs(site, via = "") {
   named.site = site.id;
   named.via = via;
   named.time = time;
-  emit("a", `${site.id},${floor(time * 10)},${via === "" ? '""' : quote(via)}`);
+  emit(EVENT.act, site.id, floor(time * 10), via);
 }
 
 /** A fault of ours is counted, and never reaches the page. */

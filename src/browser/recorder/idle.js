@@ -74,7 +74,7 @@ function timerStarter(name) {
     const code = isObject(handler) && tagOf(handler) === "TrustedScript" ? trustedScriptText(handler) : handler;
     if (typeof code === "string") {
       actAs(site);
-      emit("q", `"timer",${quote(code)}`);
+      emit(EVENT.queuedCode, "timer", code);
     }
     return id;
   });

@@ -38,19 +38,9 @@ function callbackTextId(callback) {
   let id = hub.functionTexts.get(text);
   if (!id) {
     hub.functionTexts.set(text, (id = hub.functionTexts.size + 1));
-    emit("F", `${id},${quote(text)}`);
+    emit(EVENT.callbackText, id, text);
   }
   return id;
-}
-
-/**
- * The node that a target's listeners hang on, and what the target is if it is not that node.
- * @param {any} target
- */
-function describeTarget(target) {
-  if (idOf(target)) return `${idOf(target)},""`;
-  const view = inWindow && tagOf(target) === "Window" ? idOf(target.document) : 0;
-  return `${view || realm.documentId},${quote(tagOf(target))}`;
 }
 
 /**
@@ -65,7 +55,7 @@ function newListener(afterFiring) {
       noticeDocument();
       drain();
       actAs(PARSER);
-      emit("!", `${listener.id},${event.isTrusted}`);
+      emit(EVENT.listenerFired, listener.id, event.isTrusted);
       afterFiring?.(listener);
     },
   };
@@ -73,14 +63,17 @@ function newListener(afterFiring) {
 }
 
 /**
+ * A listener on anything but a node hangs on a document.
  * @param {Listener} listener
- * @param {object} target
+ * @param {any} target
  * @param {string} type
  * @param {number} callbackText
  */
 function reportAdded(listener, target, type, callbackText) {
   listener.id = ++hub.lastListener;
-  emit("+", `${listener.id},${describeTarget(target)},${quote(type)},${callbackText},${listener.fromAttribute}`);
+  const tag = idOf(target) ? "" : tagOf(target);
+  const node = idOf(inWindow && tag === "Window" ? target.document : target) || realm.documentId;
+  emit(EVENT.listenerAdded, listener.id, node, tag, type, callbackText, listener.fromAttribute);
 }
 
 /**
@@ -88,7 +81,7 @@ function reportAdded(listener, target, type, callbackText) {
  * @param {string} cause what removed it, if no call did
  */
 function reportRemoved(listener, cause = "") {
-  emit("-", `${listener.id},"${cause}"`);
+  emit(EVENT.listenerRemoved, listener.id, cause);
 }
 
 /**

@@ -54,7 +54,7 @@ function reportLoad(element, outcome) {
   const url = chosenUrlOf(element);
   if (!url || startsWith(url, "data:")) return;
   actAs(PARSER);
-  emit("l", `${idOf(element)},${quote(url)},"${outcome}"`);
+  emit(EVENT.loaded, idOf(element), url, outcome);
 }
 
 /** @param {Event} event */
@@ -97,7 +97,7 @@ function reportUnfinishedLoads() {
  */
 function noticeStyleText(element, text) {
   if (indexOf(text, "url(") < 0 && indexOf(text, "@import") < 0) return;
-  emit("k", `${idOf(element)},${quote(text)},${quote(baseUrlOf(element))}`);
+  emit(EVENT.styleText, idOf(element), text, baseUrlOf(element));
 }
 
 /** @param {Node | null} node */
@@ -126,7 +126,7 @@ function noticeAttribute(element, name) {
     case "src": case "xlink:href": case "poster": case "data": case "background": {
       const url = loadedUrlOf(element, name);
       if (url === "" || (startsWith(url, "data:") && localNameOf(element) !== "script")) return;
-      emit("u", `${idOf(element)},${quote(url)}`);
+      emit(EVENT.wantsUrl, idOf(element), url);
       if (localNameOf(element) === "script") noteScriptUrl(url, idOf(element));
       return followLoads(element);
     }

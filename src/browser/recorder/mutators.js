@@ -97,7 +97,7 @@ const SPECIAL_MUTATORS = bare({
   "Document.adoptNode": {
     value: mutator("", (node, receiver, site) => {
       actAs(site);
-      if (idOf(node)) emit("o", `${idOf(node)},${documentId(receiver)}`);
+      if (idOf(node)) emit(EVENT.adopt, idOf(node), documentId(receiver));
     }),
   },
   "Element.attachShadow": {
@@ -122,7 +122,7 @@ const SPECIAL_MUTATORS = bare({
       const link = closest(element, "a[href], area[href]");
       if (link && startsWith(lowerCase(trim(attributeOf(link, "href"))), "javascript:")) {
         actAs(site);
-        emit("q", `"url",${quote(attributeOf(link, "href"))}`);
+        emit(EVENT.queuedCode, "url", attributeOf(link, "href"));
       }
     }),
   },

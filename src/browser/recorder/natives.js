@@ -66,8 +66,8 @@ function bare(value) {
   return value;
 }
 
-/** @returns {any[]} */
-const list = () => bare([]);
+/** @type {(...items: any[]) => any[]} */
+const list = (...items) => bare(items);
 
 /**
  * An argument, without falling through to `Array.prototype` when it is missing.

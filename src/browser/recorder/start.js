@@ -41,7 +41,7 @@ function onPageHide(event) {
   noticeDocument();
   if (isTop) {
     catchUp();
-    hub.buffer += `,{"h":${quote(wellFormed(serializeDocument(collectShadowRoots(document, list()))))}}`;
+    append([EVENT.lastHtml, wellFormed(serializeDocument(collectShadowRoots(document, list())))]);
   } else {
     drain();
   }
@@ -63,7 +63,7 @@ function catchUp() {
   }
   // Written even past the cap on events, as it says how many were lost.
   const { events, calls, values, faults } = hub.losses;
-  hub.buffer += `,{"z":[${countPendingTimers()},${events},${calls},${values},${faults}]}`;
+  append([EVENT.totals, countPendingTimers(), events, calls, values, faults]);
 }
 
 hideStandIns();

@@ -14,7 +14,7 @@ const { storageAreas } = hub;
  */
 function reportAccess(site, area, owner, access, key, value = null) {
   actAs(site);
-  emit("S", `"${area}","${access}",${owner},${quote(key)},${quote(quote(value))}`);
+  emit(EVENT.storage, area, access, owner, key, value);
 }
 
 /**

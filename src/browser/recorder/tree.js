@@ -23,7 +23,7 @@ const namespacedAttributeOf = member("Element", "getAttributeNS");
 const templateContentOf = member("HTMLTemplateElement", "content");
 const shadowModeOf = member("ShadowRoot", "mode");
 
-/** @type {Node[] | null} Parents whose children the current drain may have reported out of order. */
+/** @type {Set<Node> | null} Parents whose children the current drain may have reported out of order. */
 let tangled = null;
 
 /** @param {Node} node */
@@ -63,22 +63,17 @@ function documentId(owner) {
 }
 
 /**
- * @param {Element} element
- * @param {string[]} names
+ * `getAttribute` lower-cases the name, and so misses `setAttributeNS(null, "viewBox")` on HTML.
+ * @type {(element: Element, name: string) => string}
  */
-function attributeList(element, names) {
-  let text = "";
-  for (let i = 0; i < names.length; i++) {
-    // `getAttribute` lower-cases the name, and so misses `setAttributeNS(null, "viewBox")` on HTML.
-    const value = attributeOf(element, names[i]) ?? namespacedAttributeOf(element, null, names[i]) ?? "";
-    text += `${i ? "," : ""}[${quote(names[i])},${quote(value)}]`;
-  }
-  return `[${text}]`;
-}
+const valueOfAttribute = (element, name) => attributeOf(element, name) ?? namespacedAttributeOf(element, null, name) ?? "";
 
 /** @param {Element} element */
 function reportAttributes(element) {
-  emit("A", `${idOf(element)},${attributeList(element, attributeNamesOf(element))}`);
+  const names = attributeNamesOf(element);
+  const attributes = list();
+  for (let i = 0; i < names.length; i++) attributes[i] = list(names[i], valueOfAttribute(element, names[i]));
+  emit(EVENT.attributes, idOf(element), attributes);
 }
 
 /**
@@ -91,33 +86,37 @@ function reportNode(node, parent, previous) {
   const type = nodeTypeOf(node);
   const owner = parent ? 0 : documentId(ownerDocumentOf(node));
   const id = assignId(node);
-  const place = `${id},${owner},${parent},${previous}`;
-  if (type === FRAGMENT) {
-    emit("f", `${id},${owner},0,""`);
-  } else if (type === DOCTYPE) {
-    emit("x", `${place},${type},${quote(nodeNameOf(node))}`);
-  } else if (type === INSTRUCTION) {
-    emit("x", `${place},${type},${quote(`${nodeNameOf(node)} ${dataOf(node)}`)}`);
-  } else if (type !== ELEMENT) {
-    emit("x", `${place},${type},${quote(dataOf(node))}`);
+  if (type === ELEMENT) {
+    const name = nodeNameOf(node);
+    const namespace = namespaceOf(node);
+    emit(EVENT.element, id, owner, parent, previous, name, namespace === XHTML ? "" : namespace === SVG ? "svg" : (namespace ?? "none"));
+    reportElementParts(/** @type {Element} */ (node), id, name, namespace);
+  } else if (type === FRAGMENT) {
+    emit(EVENT.fragment, id, owner, 0, "");
   } else {
-    reportElement(/** @type {Element} */ (node), place);
+    emit(EVENT.leaf, id, owner, parent, previous, type, textOfLeaf(node, type));
   }
   return id;
 }
 
+/** @type {(node: Node, type: number) => string} */
+const textOfLeaf = (node, type) =>
+  type === DOCTYPE ? nodeNameOf(node) : type === INSTRUCTION ? `${nodeNameOf(node)} ${dataOf(node)}` : dataOf(node);
+
 /**
+ * Reports what a new element has besides its children.
  * @param {Element} element
- * @param {string} place
+ * @param {number} id
+ * @param {string} name
+ * @param {string | null} namespace
  */
-function reportElement(element, place) {
+function reportElementParts(element, id, name, namespace) {
   hookPrototypes(getPrototypeOf(element));
-  const name = nodeNameOf(element);
-  const namespace = namespaceOf(element);
-  const names = hasAttributes(element) ? attributeNamesOf(element) : null;
-  const foreign = namespace === XHTML ? '""' : namespace === SVG ? '"svg"' : quote(namespace ?? "none");
-  emit("e", `${place},${quote(name)},${foreign},${names ? attributeList(element, names) : "[]"}`);
-  if (names) for (let i = 0; i < names.length; i++) noticeAttribute(element, names[i]);
+  if (hasAttributes(element)) {
+    const names = attributeNamesOf(element);
+    for (let i = 0; i < names.length; i++) emit(EVENT.attribute, id, names[i], valueOfAttribute(element, names[i]));
+    for (let i = 0; i < names.length; i++) noticeAttribute(element, names[i]);
+  }
   if (namespace === XHTML && (name === "TEMPLATE" || name === "template")) {
     reportHosted(templateContentOf(element), element, "template");
   } else if (name === "STYLE" || name === "style") {
@@ -146,7 +145,7 @@ function reportShadowRoot(shadow, host) {
 function reportHosted(fragment, host, kind) {
   const owner = documentId(ownerDocumentOf(fragment));
   hub.hosts.set(fragment, host);
-  emit("f", `${assignId(fragment)},${owner},${idOf(host)},"${kind}"`);
+  emit(EVENT.fragment, assignId(fragment), owner, idOf(host), kind);
   observe(fragment);
   reportDescendants(fragment);
 }
@@ -164,7 +163,7 @@ function reportDescendants(top) {
     let id = idOf(node);
     let child = null;
     if (id) {
-      emit("i", `${id},${parentId},${previous}`);
+      emit(EVENT.insert, id, parentId, previous);
       markTangled(parent);
     } else {
       id = reportNode(node, parentId, previous);
@@ -193,7 +192,7 @@ function reportDescendants(top) {
  * @param {Node} root
  */
 function reportRoot(root) {
-  if (nodeTypeOf(root) === DOCUMENT) emit("D", `${assignId(root)},${quote(urlOf(root))},${realm.documentId}`);
+  if (nodeTypeOf(root) === DOCUMENT) emit(EVENT.detachedDocument, assignId(root), urlOf(root), realm.documentId);
   else reportNode(root, 0, 0);
   observe(root);
   reportDescendants(root);
@@ -216,14 +215,14 @@ function discover(node, site, via = "") {
 
 /** @param {Node | null} parent */
 function markTangled(parent) {
-  if (tangled && parent) tangled[tangled.length] = parent;
+  if (parent) (tangled ??= new SafeSet()).add(parent);
 }
 
 /** @param {Node} parent */
 function reportChildren(parent) {
-  let ids = "";
-  for (let child = firstChildOf(parent); child; child = nextSiblingOf(child)) ids += `,${idOf(child)}`;
-  emit("c", `${idOf(parent)},[${slice(ids, 1)}]`);
+  const ids = list();
+  for (let child = firstChildOf(parent); child; child = nextSiblingOf(child)) ids[ids.length] = idOf(child);
+  emit(EVENT.children, idOf(parent), ids);
 }
 
 /**
@@ -237,7 +236,7 @@ function reportChildList(record, target, lastOldNode) {
   for (let i = 0, count = listLength(removed); i < count; i++) {
     const node = removed[i];
     if (!idOf(node)) continue;
-    emit("r", `${idOf(node)},${parent}`);
+    emit(EVENT.remove, idOf(node), parent);
     if (!parentOf(node)) observe(node);
   }
   const added = recordAdded(record);
@@ -251,7 +250,7 @@ function reportChildList(record, target, lastOldNode) {
     if (!id && wasPassedIn(node)) id = reportUnknownOrigin(node);
     if (id) {
       if (id > lastOldNode) markTangled(parentOf(node));
-      emit("i", `${id},${parent},${previous}`);
+      emit(EVENT.insert, id, parent, previous);
       hub.parserMade.delete(node);
     } else {
       id = reportNode(node, parent, previous);
@@ -283,7 +282,7 @@ function reportAttribute(record, element) {
   const name = recordAttribute(record);
   // The record lacks the prefix, which a removed attribute can no longer give.
   if (recordNamespace(record) !== null) reportAttributes(element);
-  else emit("v", `${idOf(element)},${quote(name)},${quote(namespacedAttributeOf(element, null, name))}`);
+  else emit(EVENT.attribute, idOf(element), name, namespacedAttributeOf(element, null, name));
   noticeAttribute(element, name);
 }
 
@@ -330,8 +329,7 @@ function actForNoHook(record, target) {
 /** @param {MutationRecord[]} records */
 function report(records) {
   const { acting, lastNode: lastOldNode } = hub;
-  const changed = list();
-  tangled = list();
+  tangled = null;
   if (acting) actAs(acting.site, acting.via);
   for (let i = 0; i < records.length; i++) {
     const record = records[i];
@@ -341,22 +339,29 @@ function report(records) {
     if (!acting) actForNoHook(record, target);
     const type = recordType(record);
     if (type === "childList") {
-      changed[changed.length] = target;
       reportChildList(record, target, lastOldNode);
     } else if (type === "attributes") {
       reportAttribute(record, target);
     } else {
-      const prefix = nodeTypeOf(target) === INSTRUCTION ? `${nodeNameOf(target)} ` : "";
-      emit("m", `${id},${quote(prefix + dataOf(target))}`);
+      emit(EVENT.textEdit, id, textOfLeaf(target, nodeTypeOf(target)));
       noticeStyleChange(parentOf(target));
     }
   }
-  if (tangled.length > 0) {
-    const parents = new SafeSet();
-    for (let i = 0; i < tangled.length; i++) parents.add(tangled[i]);
-    for (let i = 0; i < changed.length; i++) parents.add(changed[i]);
-    parents.forEach((parent) => { if (idOf(parent)) reportChildren(parent); });
+  if (tangled) reportTangled(tangled, records, lastOldNode);
+}
+
+/**
+ * Reports the children of the tangled parents, and of all others that gained or lost some.
+ * @param {Set<Node>} parents
+ * @param {MutationRecord[]} records
+ * @param {number} lastOldNode
+ */
+function reportTangled(parents, records, lastOldNode) {
+  for (let i = 0; i < records.length; i++) {
+    const target = recordTarget(records[i]);
+    if (recordType(records[i]) === "childList" && idOf(target) <= lastOldNode) parents.add(target);
   }
+  parents.forEach((parent) => { if (idOf(parent)) reportChildren(parent); });
   tangled = null;
 }
 

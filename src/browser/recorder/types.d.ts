@@ -14,6 +14,9 @@ declare function send(payload: string): void;
 
 type AnyFunction = (...args: any[]) => any;
 
+/** Part of an event. A list must be bare, or the page's `toJSON` would see it. */
+type Field = string | number | boolean | null | Field[];
+
 /** A place in a page's script. `id` is what events carry. */
 interface Site {
   id: number;

@@ -36,7 +36,7 @@ impl Builder<'_> {
         access: StorageAccess,
         document: NodeRef,
         key: &Text,
-        value: &Text,
+        value: Option<Text>,
     ) {
         let area = self.out.only(match area {
             StorageArea::Cookie => NodeType::CookieJar,
@@ -45,7 +45,8 @@ impl Builder<'_> {
         });
         let document = self.acted_on(document);
         let keyed = Data::default().with_text(Key::Key, key);
-        let valued = keyed.clone().with_text(Key::Value, value);
+        let json = value.map_or_else(|| "null".into(), |value| value.to_json());
+        let valued = keyed.clone().with_text(Key::Value, &Text::from(&*json));
         match access {
             StorageAccess::Set => drop(self.act(EdgeType::StorageSet, area, document, valued)),
             StorageAccess::Delete => drop(self.act(EdgeType::DeleteStorage, area, document, keyed)),

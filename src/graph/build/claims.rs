@@ -89,12 +89,11 @@ impl Claims {
             request: None,
         };
         match event {
-            Event::Element(id, document, parent, _, name, _, attributes) => {
+            Event::Element(id, document, parent, _, name, _) => {
                 self.follow(hub, *id, if *parent == 0 { *document } else { *parent });
                 if LOADING_TAGS.iter().any(|tag| tag.eq_ignore_ascii_case(name)) {
-                    let mut element =
+                    let element =
                         Element { tag: name.to_ascii_lowercase(), after_entry, by_parser, ..Element::default() };
-                    attributes.iter().for_each(|(name, value)| element.note_attribute(name, value));
                     self.elements.insert((hub, *id), element);
                 }
             }

@@ -159,10 +159,9 @@ impl Builder<'_> {
         element
     }
 
-    pub(super) fn add_element(&mut self, id: NodeRef, document: DomId, name: &Text, namespace: &Text) -> DomId {
+    pub(super) fn add_element(&mut self, id: NodeRef, document: DomId, name: &Text, namespace: &Text) {
         let element = self.create_element(document, name, namespace);
         self.dom.bind(self.hub, id, element);
-        element
     }
 
     pub(super) fn add_leaf(&mut self, id: NodeRef, document: DomId, node_type: u8, text: Text) {

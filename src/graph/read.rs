@@ -43,7 +43,6 @@ pub fn read_file(path: &Path) -> Result<PageGraph, ReadError> {
 
 pub fn read(input: impl BufRead) -> Result<PageGraph, ReadError> {
     let mut reader = Reader::from_reader(input.take(0));
-    reader.config_mut().expand_empty_elements = true;
     let (mut parser, mut buffer) = (Parser::default(), Vec::new());
     loop {
         buffer.clear();
@@ -54,8 +53,15 @@ pub fn read(input: impl BufRead) -> Result<PageGraph, ReadError> {
             return invalid("it passes the limit of 8 GB in all, or of 256 MB for one value");
         }
         match event.or_else(|error| invalid(format!("malformed XML, or cut short, at byte {position}: {error}")))? {
-            Event::Start(tag) => parser.open(&tag)?,
-            Event::End(tag) => parser.close(tag.name().0)?,
+            Event::Start(tag) => {
+                parser.open(&tag)?;
+                parser.read_plain_data(reader.stream())?;
+            }
+            Event::End(tag) => {
+                parser.close(tag.name().0)?;
+                parser.read_plain_data(reader.stream())?;
+            }
+            Event::Empty(tag) => parser.open(&tag).and_then(|()| parser.close(tag.name().0))?,
             Event::Text(_) if parser.depth == 4 && matches!(parser.field, Field::Ignored) && parser.has_graph => {}
             Event::Text(text) => parser.text.push_str(&text.xml10_content()),
             Event::CData(text) => parser.text.push_str(&text.xml10_content()),
@@ -101,11 +107,6 @@ struct Parser {
 }
 
 fn attribute<'a>(tag: &'a BytesStart, name: &str) -> Result<std::borrow::Cow<'a, str>, ReadError> {
-    // Most tags are `<data key="…">`, and a full parse of each is a large part of reading a file.
-    let alone = tag.attributes_raw().strip_prefix(" key=\"").and_then(|rest| rest.strip_suffix('"'));
-    if let Some(key) = alone.filter(|key| name == "key" && key.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
-        return Ok(key.into());
-    }
     match tag.try_get_attribute(name) {
         Ok(Some(attribute)) => Ok(attribute.value),
         _ => invalid(format!("not a PageGraph: a <{}> has no {name}", tag.name().0)),
@@ -118,15 +119,39 @@ fn number_in(tag: &BytesStart, name: &str) -> Result<u64, ReadError> {
     number.map_or_else(|| invalid(format!("not a PageGraph: {id} is no id such as n17 or e20")), Ok)
 }
 
+/// The key, text and length of a leading `<data key="…">…</data>` that has nothing to unescape.
+fn plain_data(bytes: &[u8]) -> Option<(&str, &str, usize)> {
+    let rest = bytes.strip_prefix(b"<data key=\"")?;
+    let (key, rest) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_alphanumeric())?);
+    let rest = rest.strip_prefix(b"\">")?;
+    let (text, rest) = rest.split_at(memchr::memchr3(b'<', b'&', b'\r', rest)?);
+    let length = bytes.len() - rest.strip_prefix(b"</data>")?.len();
+    Some((str::from_utf8(key).ok()?, str::from_utf8(text).ok()?, length))
+}
+
 impl Parser {
+    /// Nearly all of a file is such elements, and taking each as three XML events makes reading half again as slow.
+    fn read_plain_data(&mut self, mut input: impl BufRead) -> Result<(), ReadError> {
+        while self.depth == 3
+            && let Some((key, text, length)) = input.fill_buf().ok().and_then(plain_data)
+        {
+            self.field = self.field_for(key)?;
+            self.add_data(text)?;
+            input.consume(length);
+        }
+        Ok(())
+    }
+
+    fn field_for(&self, key: &str) -> Result<Field, ReadError> {
+        let undeclared = || invalid(format!("{} uses a key that is not declared", self.name()));
+        self.fields.get(key).map_or_else(undeclared, |&field| Ok(field))
+    }
+
     fn open(&mut self, tag: &BytesStart) -> Result<(), ReadError> {
         self.depth += 1;
         self.text.clear();
         match (self.depth, tag.name().0) {
-            (4, "data") => match self.fields.get(&*attribute(tag, "key")?) {
-                Some(&field) => self.field = field,
-                None => return invalid(format!("{} uses a key that is not declared", self.name())),
-            },
+            (4, "data") => self.field = self.field_for(&attribute(tag, "key")?)?,
             (3, name @ ("node" | "edge")) => {
                 self.id = number_in(tag, "id")?;
                 self.ends =
@@ -159,7 +184,10 @@ impl Parser {
     fn close(&mut self, name: &str) -> Result<(), ReadError> {
         let (description, text) = (&mut self.page.description, &self.text);
         match (self.depth, name) {
-            (4, "data") => self.close_data()?,
+            (4, "data") => {
+                let text = std::mem::take(&mut self.text);
+                self.add_data(&text)?;
+            }
             (3, "node" | "edge") => self.close_item()?,
             (3, "version") => description.version = text.clone(),
             (3, "url") => description.url = text.clone(),
@@ -172,8 +200,7 @@ impl Parser {
         Ok(())
     }
 
-    fn close_data(&mut self) -> Result<(), ReadError> {
-        let text = self.text.as_str();
+    fn add_data(&mut self, text: &str) -> Result<(), ReadError> {
         match self.field {
             Field::Type => text.clone_into(&mut self.kind),
             Field::Timestamp => self.timestamp = text.parse().unwrap_or_default(),

@@ -1,5 +1,5 @@
 //! Says when a tab draws, in a browser that leaves that to us. Laying out and painting a half-loaded
-//! page 60 times a second is a sixth of its cost, and only a page that asks for frames can tell.
+//! page 60 times a second is a tenth of its cost, and only a page that asks for frames can tell.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::connection::CallId;
 
-/// The first frame waits this long for the page to load or to ask for one.
+/// The first frame waits this long for the page to ask for one, or to be done.
 const FIRST_FRAME_WAIT: Duration = Duration::from_secs(1);
 const ASKED_INTERVAL: Duration = Duration::from_micros(16_667);
 /// For what needs frames without asking: observers, lazy images and CSS animations.
@@ -23,8 +23,6 @@ pub struct Drawing {
     last_began: Option<Instant>,
     /// The browser takes one frame at a time.
     under_way: Option<CallId>,
-    /// Frames that have yet to end before the loaded page has been drawn.
-    owed: u8,
 }
 
 impl Drawing {
@@ -40,13 +38,8 @@ impl Drawing {
         (self.due, self.last_began) = (self.is_on_demand().then(|| Instant::now() + FIRST_FRAME_WAIT), None);
     }
 
-    pub fn page_loaded(&mut self) {
-        self.ask();
-        self.owed = self.due.map_or(0, |_| 1 + u8::from(self.under_way.is_some()));
-    }
-
     pub fn page_closed(&mut self) {
-        (self.due, self.owed) = (None, 0);
+        self.due = None;
     }
 
     pub fn ask(&mut self) {
@@ -64,16 +57,7 @@ impl Drawing {
     }
 
     pub fn on_reply(&mut self, call: CallId) {
-        if self.under_way.take_if(|under_way| *under_way == call).is_some() {
-            self.owed = self.owed.saturating_sub(1);
-            if self.owed > 0 {
-                self.ask();
-            }
-        }
-    }
-
-    pub fn has_drawn_loaded_page(&self) -> bool {
-        self.owed == 0
+        self.under_way.take_if(|under_way| *under_way == call);
     }
 
     pub fn is_between_frames(&self) -> bool {

@@ -101,9 +101,6 @@ impl Tab {
     pub(super) async fn conclude(&mut self, capture: &mut Capture, loaded: bool) -> Result<(), BrowserLost> {
         self.residue.window = self.log.top_realm();
         self.log.close();
-        if !self.drawing.has_drawn_loaded_page() {
-            self.end_early("the page was not drawn in time");
-        }
         self.drawing.page_closed();
         // What a page does from here on would be in no graph, and could reach the next page.
         self.tell_page(SetScriptExecutionDisabledParams::new(true));
@@ -128,6 +125,12 @@ impl Tab {
                 self.context.browser.check_alive().await?;
             }
         }
+
+        let is_whole = loaded && capture.failure.is_none();
+        if is_whole && !self.wait(Instant::now() + BUSY_LIMIT, |tab| tab.drawing.is_between_frames()).await? {
+            self.end_early("the browser stopped drawing the page");
+        }
+        self.residue.spoilt |= !self.drawing.is_between_frames();
 
         let limit = if capture.snapshot.is_some() { TRANSFER_LIMIT } else { RETRY_LIMIT };
         self.wait(Instant::now() + limit, |tab| !tab.awaits_transfers()).await?;

@@ -86,8 +86,6 @@ impl Tab {
             self.residue.spoilt |= self.control_result(call).is_err();
         }
         if !self.progress.at_blank_page {
-            // A frame that is under way when its page goes would wait for the next page.
-            self.wait(deadline, |tab| tab.drawing.is_between_frames()).await?;
             let _ = self.call::<Value>(NavigateParams::new("about:blank"), deadline).await?;
             self.wait(deadline, |tab| {
                 tab.progress.at_blank_page && (tab.progress.is_loaded() || tab.progress.commits == 0)
@@ -117,8 +115,7 @@ impl Tab {
                 calls.push(self.ask_page(ClearBrowserCacheParams::default()));
             }
         }
-        let is_ready = |tab: &Self| tab.answered(&calls) && tab.drawing.is_between_frames();
-        self.wait(Instant::now() + CLEARING_LIMIT, is_ready).await.ok()?.then_some(())?;
+        self.wait(Instant::now() + CLEARING_LIMIT, |tab| tab.answered(&calls)).await.ok()?;
         for call in calls {
             self.take_reply::<Value>(call).inspect_err(|error| tracing::debug!(error, "cannot clear a tab")).ok()?;
         }

@@ -276,11 +276,7 @@ impl Tab {
                 if method == "Page.frameDetached" && event.reason == "remove" {
                     self.network.release_frame(&event.frame_id);
                 }
-                let was_loaded = self.progress.loaded_at.is_some();
                 self.progress.on_page_event(method, &event, &self.frame, *session == self.page);
-                if !was_loaded && self.progress.loaded_at.is_some() {
-                    self.drawing.page_loaded();
-                }
             }
             _ => self.on_network_event(session, method.strip_prefix("Network.")?, params)?,
         }

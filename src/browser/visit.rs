@@ -149,7 +149,6 @@ impl Tab {
         let commits = self.progress.commits;
         let has_left =
             |tab: &Self| tab.progress.commits > commits || tab.progress.navigating || tab.progress.failure.is_some();
-        self.wait(limit, |tab| tab.drawing.has_drawn_loaded_page() || has_left(tab)).await?;
         loop {
             self.wait_for_quiet_network(limit).await?;
             if has_left(self) {

@@ -14,6 +14,8 @@ const START_TRIES: u32 = 3;
 const MAX_KEPT_SITES: usize = 200;
 /// A browser keeps some memory for every page and context that it has had.
 const PAGES_PER_BROWSER: usize = 500;
+/// Where each has one tab that draws on demand. Tabs past that many come only when there is time to spare.
+const BROWSERS_PER_CORE: usize = 2;
 
 #[derive(Default)]
 struct Slot {
@@ -24,7 +26,7 @@ struct Slot {
 pub struct Browsers {
     config: BrowserConfig,
     settings: Arc<TabSettings>,
-    /// One for each core where that lets more tabs draw on demand. Each is filled when first needed.
+    /// Each is filled when first needed.
     slots: Vec<Mutex<Slot>>,
     kept: Mutex<IndexMap<String, Arc<Context>>>,
     pub product: String,
@@ -34,7 +36,7 @@ impl Browsers {
     pub async fn start(config: &CrawlConfig) -> Result<Self, StartError> {
         let browser = Browser::start(&config.browser).await?;
         let product = browser.product().to_owned();
-        let count = if browser.draws_on_demand() { cores() } else { 1 };
+        let count = if browser.draws_on_demand() { BROWSERS_PER_CORE * cores() } else { 1 };
         let mut slots = vec![Mutex::new(Slot { browser: Some(browser), pages: 0 })];
         slots.resize_with(count, Mutex::default);
         Ok(Self {

@@ -50,3 +50,36 @@ fn frames_are_drawn_so_that_animation_and_lazy_loading_work() {
     let seen = title(page, &[]).0;
     assert!("lfo".chars().all(|letter| seen.contains(letter)), "{seen}");
 }
+
+#[test]
+fn work_that_waits_for_a_frame_or_for_idle_time_is_seen_in_every_tab() {
+    const PIXEL: &str = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==";
+    let pages = [
+        "<p id=p style='animation: a 9s' onanimationstart=done()>x<style>@keyframes a { to { color: red } }</style>",
+        "<input autofocus onfocus=done()>",
+        "<p style=height:9000px><script>onscroll = done; scrollTo(0, 99)</script>",
+        &format!("<img id=i src={PIXEL}><script>i.decode().then(done)</script>"),
+        // Messages keep the thread from being idle, and do not hold the page.
+        "<script>const { port1, port2 } = new MessageChannel(), end = performance.now() + 300; requestIdleCallback(done);
+            (port1.onmessage = () => { for (let i = 0; i < 3e6; i++); if (performance.now() < end) port2.postMessage(0) })()</script>",
+        // The image comes only after the third frame, so the page cannot be waited out.
+        "<img id=i src=/poll><script>let left = 3; (function next() { left-- ? requestAnimationFrame(next) : (i.src = '', done()) })()</script>",
+    ];
+    let paths: Vec<_> = (0..pages.len()).map(|number| format!("/{number}")).collect();
+    let page = |html| ok(format!("<script>const done = () => document.title = 'done'</script>{html}"));
+    let replies = paths.iter().map(String::as_str).zip(pages.map(page));
+    let site = Site::replies(replies.chain([("/poll", ok("").ending(Ending::NoAnswer))]).collect());
+    let urls: Vec<_> = paths.iter().map(|path| site.url(path)).collect();
+    for tabs in ["1", "7"] {
+        let scan =
+            crawl(&[Vec::from_iter(urls.iter().map(String::as_str)), vec!["-j", tabs, "--per-host", "7"]].concat());
+        assert!(!scan.run.stderr.contains("replaced"), "{}", scan.run.stderr);
+        for record in &scan.records {
+            assert!(
+                record["title"] == "done" && record["graph"]["partial"] == false,
+                "{} in {tabs} tabs",
+                record["url"]
+            );
+        }
+    }
+}

@@ -6,10 +6,10 @@ const CHAIN_MS = 300;
 const CHAIN_LINKS = 20;
 const POLL_MS = 25;
 const FRAME_WAIT_MS = 250;
-const IDLE_CALLBACK_MS = 50;
 
 const now = () => timeOrigin + elapsed();
 const nativeRequestFrame = inWindow ? requestAnimationFrame.bind(window) : null;
+const nativeRequestIdle = inWindow ? requestIdleCallback.bind(window) : null;
 const trustedScriptText = member("TrustedScript", "toString");
 
 /** @type {Map<number, {due: number, holds: boolean, chain: {due: number}}>} By the browser's timer id. */
@@ -104,6 +104,23 @@ const needsFrame = onCall((native, receiver, args) => {
   return apply(native, receiver, args);
 });
 
+/** What these start goes on only when a frame is drawn. */
+const NEED_FRAMES = [
+  ["Window", "requestAnimationFrame"], ["Window", "webkitRequestAnimationFrame"], ["IntersectionObserver", "observe"],
+  ["ResizeObserver", "observe"], ["PerformanceObserver", "observe"], ["HTMLImageElement", "decode"], ["Element", "animate"],
+  ["Document", "startViewTransition"],
+];
+
+let idleCallbacks = 0;
+
+/** Idle time starts only once a frame that is due has been drawn. Our callback runs after the page's. */
+const needsIdleTime = onCall((native, receiver, args) => {
+  const id = apply(native, receiver, args);
+  askForFrame();
+  if (idleCallbacks++ < CHAIN_LINKS) nativeRequestIdle?.(holdPage());
+  return id;
+});
+
 function hookTimers() {
   hub.timers[hub.timers.length] = { realm, timers };
   for (const name of ["setTimeout", "setInterval"]) wrapMember(GLOBAL_INTERFACE, name, { value: timerStarter(name) });
@@ -112,16 +129,8 @@ function hookTimers() {
     if (settings.graph) watchWebApi(GLOBAL_INTERFACE, name);
   }
   if (!inWindow) return;
-  wrapMember("Window", "requestAnimationFrame", { value: needsFrame });
-  wrapMember("Window", "webkitRequestAnimationFrame", { value: needsFrame });
-  for (const owner of ["IntersectionObserver", "ResizeObserver", "PerformanceObserver"]) wrapMember(owner, "observe", { value: needsFrame });
-  let idleCallbacks = 0;
-  wrapMember("Window", "requestIdleCallback", {
-    value: onCall((native, receiver, args) => {
-      if (idleCallbacks++ < CHAIN_LINKS) holdPage(IDLE_CALLBACK_MS);
-      return apply(native, receiver, args);
-    }),
-  });
+  for (const [owner, name] of NEED_FRAMES) wrapMember(owner, name, { value: needsFrame });
+  wrapMember("Window", "requestIdleCallback", { value: needsIdleTime });
 }
 
 /**
@@ -175,11 +184,12 @@ function onNextFrame(callback) {
 function whenIdle(done) {
   let drawn = !inWindow;
   let busyTurns = 0;
+  if (isTop) askForFrame();
   const check = () => {
     const { events } = hub;
     const wait = timeToIdle();
     if (wait > 0) return nativeSetTimeout(check, min(wait + 1, POLL_MS));
-    if (!drawn && (hub.wantsFrame || listLength(selectInDocument(document, "[loading=lazy]")) > 0)) {
+    if (!drawn && (isTop || hub.wantsFrame || listLength(selectInDocument(document, "[loading=lazy]")) > 0)) {
       drawn = true;
       return afterTwoFrames(check);
     }

@@ -137,12 +137,13 @@ impl<F: Frontier> Crawler<F> {
             secrets.graph(&mut graph);
             let path = Folder::Graphs
                 .file(name, &format!("graphml{}", options.compress.map_or("", graph::Compression::extension)));
-            self.scan.write(&path, |out| graph::write_compressed(&graph, options.compress, out))?;
-            if Format::expand(&options.format).contains(&Format::Html) {
-                self.scan.write(document.view.insert(view_of(&path)), |out| {
-                    query::write_view(&graph, query::Detail::Brief, out)
-                })?;
-            }
+            document.view = Format::expand(&options.format).contains(&Format::Html).then(|| view_of(&path));
+            let write_view = |path: &String| self.scan.write(path, |out| query::write_view(&graph, query::Detail::Brief, out));
+            let (written, viewed) = rayon::join(
+                || self.scan.write(&path, |out| graph::write_compressed(&graph, options.compress, out)),
+                || document.view.iter().try_for_each(write_view),
+            );
+            written.and(viewed)?;
             let (nodes, edges) = (graph.graph.node_count(), graph.graph.edge_count());
             document.graph = Some(GraphSummary {
                 path,

@@ -25,6 +25,7 @@ use dom::Dom;
 use frames::Frames;
 use listeners::Listeners;
 use output::Output;
+use rayon::prelude::*;
 use requests::Requests;
 use scripts::Scripts;
 
@@ -96,7 +97,7 @@ struct Builder<'a> {
 }
 
 pub fn build(log: &DocumentLog) -> Built {
-    let batches: Vec<Option<Batch>> = log.entries.iter().map(parse_batch).collect();
+    let batches: Vec<Option<Batch>> = log.entries.par_iter().map(parse_batch).collect();
     let mut builder = Builder {
         log,
         out: Output::new(log.started_at),

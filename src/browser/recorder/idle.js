@@ -170,7 +170,7 @@ function afterTwoFrames(done) {
     if (!called) done();
     called = true;
   };
-  nativeSetTimeout(once, FRAME_WAIT_MS);
+  nativeSetTimeout(once, isTop ? HORIZON_MS : FRAME_WAIT_MS);
   onNextFrame(() => onNextFrame(() => nativeSetTimeout(once, 0)));
 }
 

@@ -71,13 +71,14 @@ async function steady() {
   const { stdout, seconds } = await running.ended;
   clearInterval(timer);
   site.check(stdout);
-  const [early, late] = [0.1, 0.9].map((share) => {
-    const near = samples.filter(({ page }) => Math.abs(page / site.size - share) < 0.08);
-    return { own: Math.round(median(near.map(({ own }) => own))), browser: Math.round(median(near.map(({ browser }) => browser))) };
+  // Memory rises and falls as tabs and browsers are replaced, so each stretch is a whole round of both.
+  const [early, late] = [0.1, 0.7].map((from) => {
+    const stretch = samples.filter(({ page }) => page / site.size >= from && page / site.size <= from + 0.3);
+    return { own: Math.round(median(stretch.map(({ own }) => own))), browser: Math.round(median(stretch.map(({ browser }) => browser))) };
   });
   const peak = Math.max(...samples.map(({ own }) => own));
   console.log(`steady: ${site.size} pages in ${seconds.toFixed(0)} s; MB early ${JSON.stringify(early)}, late ${JSON.stringify(late)}; webvac's peak ${peak.toFixed(0)}`);
-  assert.ok(peak < 200 && late.own < 1.25 * early.own && late.browser < 1.25 * early.browser);
+  assert.ok(peak < 200 && late.own < 1.1 * early.own && late.browser < 1.1 * early.browser);
   site.close();
 }
 

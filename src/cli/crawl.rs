@@ -14,8 +14,9 @@ use crate::crawl::{
     BrowserOptions, Browsers, CrawlConfig, CrawlError, CrawlOptions, Crawler, LocalFrontier, Pipeline, PrivateOptions,
     Seeds, Servers, Span, Stop,
 };
-use crate::scan::{Meta, Outcome, Scan, Target};
+use crate::scan::{Meta, Scan, Target};
 use crate::task::Skip;
+use crate::terminal::printable;
 
 #[derive(Args)]
 pub struct Input {
@@ -61,6 +62,9 @@ pub struct ResumeArgs {
     /// A new limit on time, from now
     #[arg(long, value_name = "DUR")]
     max_time: Option<Span>,
+    /// Allow serving this local folder, for a scan made on another machine or from an earlier copy
+    #[arg(long, value_name = "DIR")]
+    serve: Vec<PathBuf>,
     #[command(flatten)]
     private: PrivateOptions,
     #[command(flatten)]
@@ -99,8 +103,8 @@ pub async fn crawl(args: CrawlArgs) -> anyhow::Result<Exit> {
     let scan = Scan::plan(&args.output, &mut meta);
     let config = CrawlConfig::new(args.options, &args.private, &args.browser, scan.scratch()).or_usage()?;
     let browsers = session::start_browser(&config, &seeds).await?;
-    (meta.served, meta.options, meta.withheld_options) =
-        (servers.0, serde_json::json!(config.options), config.withheld.clone());
+    meta.set_served(servers.0);
+    (meta.options, meta.withheld_options) = (serde_json::json!(config.options), config.withheld.clone());
     meta.seed_url = config.secrets.text(&meta.seed_url).into();
     let signals = Signals::listen()?;
     scan.create(meta.used_secrets())?;
@@ -121,10 +125,7 @@ pub async fn resume(args: ResumeArgs) -> anyhow::Result<Exit> {
     options.max_time = args.max_time.or(options.max_time);
     let config = CrawlConfig::new(options, &args.private, &args.browser, scan.scratch()).or_usage()?;
     config.require(&meta.withheld_options).or_usage()?;
-    for (root, port) in &meta.served {
-        log::say_always(&format!("serving {} on loopback, as the scan did", root.display()));
-        Servers::default().serve(root, *port)?;
-    }
+    serve_again(&meta, &args.serve)?;
     let seeds = scan.seeds().or_usage()?;
     let browsers = session::start_browser(&config, &seeds).await?;
     (meta.options, meta.withheld_options) = (serde_json::json!(config.options), config.withheld.clone());
@@ -140,20 +141,39 @@ pub async fn resume(args: ResumeArgs) -> anyhow::Result<Exit> {
         .await
 }
 
+fn serve_again(meta: &Meta, allowed: &[PathBuf]) -> anyhow::Result<()> {
+    let allowed: Vec<_> = allowed.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+    if let Some(folder) = meta.folders_not_made_from().find(|folder| !allowed.iter().any(|other| other == folder)) {
+        let folder = printable(&folder.to_string_lossy());
+        let hint = "if you trust the scan with all that is in it, give --serve with that folder";
+        return Err(Usage(format!(
+            "the scan would serve {folder}, and was not made from this copy of it\nhint: {hint}"
+        ))
+        .into());
+    }
+    for (root, port) in &meta.served {
+        Servers::default().serve(root, *port)?;
+    }
+    Ok(())
+}
+
 /// Pages that were captured when a pipeline broke are not loaded again.
 fn pipe_waiting_records(scan: &Scan, pipeline: &Pipeline) -> Result<(), CrawlError> {
     if !scan.entries()?.flatten().any(|entry| entry.awaits_pipeline) {
         return Ok(());
     }
+    let mut unwanted = Vec::new();
     scan.rewrite_journal(|entry| {
         if std::mem::take(&mut entry.awaits_pipeline) {
             tokio::runtime::Handle::current().block_on(pipeline.apply(&mut entry.record))?;
             if entry.record.is_none() {
-                (entry.outcome, entry.graphs) = (Outcome::Skipped(Skip::DroppedByPipeline), Vec::new());
+                unwanted.extend(entry.discard(Skip::DroppedByPipeline));
             }
         }
-        Ok(())
-    })
+        Ok::<_, CrawlError>(())
+    })?;
+    unwanted.iter().for_each(|path| scan.remove(path));
+    Ok(())
 }
 
 impl Run {

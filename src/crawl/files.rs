@@ -66,11 +66,9 @@ impl<F: Frontier> Crawler<F> {
         Entry { record, ..Entry::new(lease.task.clone(), Outcome::Recorded(Status::Failed)) }
     }
 
-    /// Downloads stay, as other pages may name them.
     fn discard(&self, entry: &mut Entry, reason: Skip) {
-        let own_files = entry.files.drain(..).filter(|path| !Folder::is_shared(path));
-        own_files.chain(entry.archive.take().map(|part| part.path)).for_each(|path| self.scan.remove(&path));
-        (entry.outcome, entry.record, entry.graphs) = (Outcome::Skipped(reason), None, Vec::new());
+        let archive = entry.archive.take().map(|part| part.path);
+        entry.discard(reason).iter().chain(&archive).for_each(|path| self.scan.remove(path));
     }
 
     fn write_files(&self, visit: Visit) -> Result<Entry, ScanError> {
@@ -138,7 +136,8 @@ impl<F: Frontier> Crawler<F> {
             let path = Folder::Graphs
                 .file(name, &format!("graphml{}", options.compress.map_or("", graph::Compression::extension)));
             document.view = Format::expand(&options.format).contains(&Format::Html).then(|| view_of(&path));
-            let write_view = |path: &String| self.scan.write(path, |out| query::write_view(&graph, query::Detail::Brief, out));
+            let write_view =
+                |path: &String| self.scan.write(path, |out| query::write_view(&graph, query::Detail::Brief, out));
             let (written, viewed) = rayon::join(
                 || self.scan.write(&path, |out| graph::write_compressed(&graph, options.compress, out)),
                 || document.view.iter().try_for_each(write_view),

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{JOURNAL, Scan, ScanError};
+use super::{Folder, JOURNAL, Scan, ScanError};
 use crate::record::Status;
 use crate::task::{Skip, Task, UrlKey};
 
@@ -51,6 +51,12 @@ pub struct ArchivePart {
 }
 
 impl Entry {
+    /// Turns the page into a skipped one, and gives the files to remove. Downloads stay, as other pages may name them.
+    pub fn discard(&mut self, reason: Skip) -> Vec<String> {
+        (self.outcome, self.record, self.graphs) = (Outcome::Skipped(reason), None, Vec::new());
+        self.files.drain(..).filter(|path| !Folder::is_shared(path)).collect()
+    }
+
     pub fn new(task: Task, outcome: Outcome) -> Self {
         Self {
             task,

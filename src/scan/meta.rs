@@ -1,6 +1,7 @@
 //! `meta.json`: what a scan is, and how it was made.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -34,6 +35,9 @@ pub struct Meta {
     pub withheld_options: Vec<String>,
     /// Each local folder that was served, with its port.
     pub served: Vec<(PathBuf, u16)>,
+    /// For each of them, what only someone who could see that very folder knows.
+    #[serde(default)]
+    pub served_proofs: Vec<String>,
 }
 
 /// What a series of scans is of.
@@ -77,6 +81,26 @@ fn session_name(started_at: Timestamp, scan_id: Uuid) -> String {
 }
 
 impl Meta {
+    pub fn set_served(&mut self, served: Vec<(PathBuf, u16)>) {
+        self.served_proofs = served.iter().map(|(folder, _)| self.proof_of(folder).unwrap_or_default()).collect();
+        self.served = served;
+    }
+
+    /// A scan may come from anyone, and a page in a served folder can read and send off all that is beside it.
+    pub fn folders_not_made_from(&self) -> impl Iterator<Item = &Path> {
+        let is_proven = |(index, folder): &(usize, &Path)| {
+            self.proof_of(folder).is_some_and(|proof| self.served_proofs.get(*index) == Some(&proof))
+        };
+        let folders = self.served.iter().map(|(folder, _)| folder.as_path()).enumerate();
+        folders.filter(move |folder| !is_proven(folder)).map(|(_, folder)| folder)
+    }
+
+    fn proof_of(&self, folder: &Path) -> Option<String> {
+        let facts = folder.metadata().ok()?;
+        let born = facts.created().ok().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_default();
+        Some(sha256_hex(format!("{} {} {born}", self.scan_id, facts.ino())))
+    }
+
     pub fn used_secrets(&self) -> bool {
         names_secrets(&self.withheld_options)
     }
@@ -116,6 +140,7 @@ impl Meta {
             options,
             withheld_options: Vec::new(),
             served: Vec::new(),
+            served_proofs: Vec::new(),
         }
     }
 }

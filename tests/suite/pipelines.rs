@@ -46,3 +46,13 @@ fn a_broken_pipeline_stops_the_crawl_and_loses_no_page() {
         }
     });
 }
+
+#[test]
+fn a_page_that_a_mended_pipeline_drops_leaves_no_files() {
+    let site = numbered_site();
+    let scan = crawl(&[&site.url("/1"), "--pipeline", "exit 7"]);
+    let files = || ["graphs", "pages", "views"].map(|folder| scan.root.join(folder).read_dir().unwrap().count());
+    assert_eq!(files(), [1; 3]);
+    resume(&scan.root, &["--pipeline", "jq --unbuffered null"]).expect(0, "1 dropped by a pipeline");
+    assert_eq!(files(), [0; 3]);
+}

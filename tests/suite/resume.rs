@@ -106,3 +106,22 @@ fn a_scan_in_format_1_still_opens() {
     assert_eq!(column(&scan.query("summary", &[]), "/party"), ["localhost", "ads.localhost", "tags.localhost"]);
     run(&["export", scan.path(), "--format", "all,wacz"]).expect(0, "");
 }
+
+#[test]
+fn a_scan_serves_only_the_folder_that_it_was_made_from_unless_allowed() {
+    let desk = Desk::new();
+    let write_site = || {
+        desk.file("site/index.html", "<a href=a.html>a</a> <a href=b.html>b</a>");
+        desk.file("site/a.html", "<p>a");
+        desk.file("site/b.html", "<p>b");
+    };
+    write_site();
+    let scan = desk.crawl(&[&desk.path("site"), "--depth", "1", "--max-pages", "1"]);
+    resume(&scan.root, &["--max-pages", "2"]).expect(0, "2 success");
+
+    std::fs::rename(desk.path("site"), desk.path("old")).unwrap();
+    write_site();
+    resume(&scan.root, &["--max-pages", "3"]).expect(2, "--serve");
+    resume(&scan.root, &["--max-pages", "3", "--serve", &desk.path("old")]).expect(2, "--serve");
+    resume(&scan.root, &["--max-pages", "3", "--serve", &desk.path("site")]).expect(0, "3 success");
+}

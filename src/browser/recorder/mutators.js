@@ -169,19 +169,11 @@ function hookPrototypes(first) {
 
 /** Customized built-in elements run the page's code before we have seen one of their kind. */
 function hookEveryElement() {
-  forEachGlobal(/^(HTML|SVG|MathML)\w*Element$/, hookPrototypes);
-}
-
-/**
- * @param {RegExp} pattern
- * @param {(prototype: object) => void} visit
- */
-function forEachGlobal(pattern, visit) {
   const names = ownNames(realmGlobal);
   for (let i = 0; i < names.length; i++) {
-    const type = test(pattern, names[i]) ? dataProperty(realmGlobal, names[i]) : undefined;
+    const type = test(/^(HTML|SVG|MathML)\w*Element$/, names[i]) ? dataProperty(realmGlobal, names[i]) : undefined;
     const prototype = isObject(type) ? dataProperty(type, "prototype") : undefined;
-    if (isObject(prototype)) visit(prototype);
+    if (isObject(prototype)) hookPrototypes(prototype);
   }
 }
 

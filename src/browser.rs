@@ -1,6 +1,7 @@
 //! Drives Chromium. This module alone speaks the DevTools protocol; what it yields is a
 //! [`Capture`](crate::capture::Capture).
 
+mod bodies;
 mod connection;
 mod context;
 mod download;

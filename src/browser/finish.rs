@@ -134,6 +134,8 @@ impl Tab {
 
         let limit = if capture.snapshot.is_some() { TRANSFER_LIMIT } else { RETRY_LIMIT };
         self.wait(Instant::now() + limit, |tab| !tab.awaits_transfers()).await?;
+        self.settle_script_bodies();
+        self.wait(Instant::now() + limit, |tab| !tab.awaits_transfers()).await?;
         if self.settings().screenshot && capture.snapshot.is_some() {
             capture.screenshot = self.screenshot(Instant::now() + READ_LIMIT).await?;
         }

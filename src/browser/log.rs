@@ -224,6 +224,15 @@ impl VisitLog {
         self.sources.insert(hash, Some(source));
     }
 
+    /// The source of each script that has a URL to itself.
+    pub fn sources_by_url(&self) -> HashMap<String, Text> {
+        let mut hashes = HashMap::new();
+        for script in self.documents.iter().flat_map(|document| &document.scripts) {
+            hashes.entry(&script.url).and_modify(|hash| *hash = None).or_insert(Some(&script.hash));
+        }
+        hashes.into_iter().filter_map(|(url, hash)| Some((url.clone(), self.sources.get(hash?)?.clone()?))).collect()
+    }
+
     /// Says whether the frame is new. One that moves to another process is announced again.
     pub fn frame_attached(&mut self, frame: &str, parent: String) -> bool {
         let Some(document) = self.current().filter(|_| !self.frames.contains_key(frame)) else { return false };

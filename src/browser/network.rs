@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use chromiumoxide::cdp::browser_protocol::network::{GetRequestPostDataParams, GetResponseBodyParams};
+use chromiumoxide::cdp::browser_protocol::network::GetRequestPostDataParams;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
+use super::bodies::BodyKind;
 use super::connection::SessionId;
 use super::protocol::{self, Bytes, ExtraInfo, RequestEvent, RequestWillBeSent, ResponseReceived, parse};
 use super::session::SessionKind;
@@ -19,7 +20,6 @@ use crate::capture::{
     Body, Capture, Exchange, Failure, Headers, Hop, Initiator, MAX_BODY_BYTES, Millis, Outcome, Response, ServedBy,
     SetCookie, Spool, body_hash, now, split_cookie,
 };
-use crate::sha256_hex;
 use crate::site::without_fragment;
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
@@ -29,23 +29,14 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(3);
 /// A response of unknown length that a script is still reading after this long is taken for a stream.
 const STREAM_LIMIT: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy)]
-pub enum BodyKind {
-    Request { hop: usize },
-    Response,
-}
-
-/// Bodies that this tab has hashed, by URL, so that a cache hit need not cross again.
-pub type KnownBodies = HashMap<String, Body>;
-
 #[derive(Default)]
-struct Request {
-    exchange: Exchange,
+pub struct Request {
+    pub exchange: Exchange,
     /// The top-level document that was shown when it started.
     document: Option<usize>,
     is_top_navigation: bool,
     preflight_for: Option<String>,
-    received: u64,
+    pub received: u64,
     from_memory: bool,
     /// The network process reports the headers that really went and came apart from the rest, and
     /// only for hops that reached it.
@@ -56,7 +47,9 @@ struct Request {
 
 #[derive(Default)]
 pub struct NetworkLog {
-    requests: IndexMap<String, Request>,
+    pub requests: IndexMap<String, Request>,
+    /// Finished requests for scripts, whose bodies may prove to be their sources.
+    pub bodies_put_off: Vec<String>,
     /// Until when each unfinished request keeps the page from being idle.
     holding: HashMap<String, Instant>,
     /// Turns the browser's monotonic seconds into wall-clock ones.
@@ -89,7 +82,7 @@ impl NetworkLog {
         }
     }
 
-    fn started(&mut self, id: &str) -> Option<&mut Request> {
+    pub fn started(&mut self, id: &str) -> Option<&mut Request> {
         self.requests.get_mut(id).filter(|request| !request.exchange.hops.is_empty())
     }
 
@@ -97,7 +90,7 @@ impl NetworkLog {
         (timestamp + self.clock_offset) * 1000.0
     }
 
-    fn keep(&mut self, bytes: &[u8]) -> Body {
+    pub fn keep(&mut self, bytes: &[u8]) -> Body {
         let spooled = self
             .spool
             .as_ref()
@@ -387,8 +380,7 @@ impl Tab {
         if has_none {
             self.on_body(&id, BodyKind::Response, Some(Bytes::default()));
         } else if must_ask {
-            let purpose = Purpose::Body { request: id.clone(), kind: BodyKind::Response };
-            self.send(Some(session), GetResponseBodyParams::new(id), purpose);
+            self.want_body(session, id);
         }
         Some(())
     }
@@ -412,43 +404,5 @@ impl Tab {
         }
         request.exchange.outcome = Outcome::Failed { at, error };
         Some(())
-    }
-
-    pub(super) fn on_body(&mut self, id: &str, kind: BodyKind, answer: Option<Bytes>) {
-        let Some(request) = self.network.started(id) else { return };
-        let bytes = match kind {
-            BodyKind::Request { .. } => answer.and_then(Bytes::decode),
-            BodyKind::Response => answer.and_then(|answer| original_bytes(answer, request.received)),
-        };
-        let Some(bytes) = bytes else { return };
-        let kept = self.network.keep(&bytes);
-        let exchange = &mut self.network.requests[id].exchange;
-        // A page that navigates away can take a script's source with it, while its body stays.
-        if let Some(text) = str::from_utf8(&bytes).ok().filter(|_| exchange.kind == "Script") {
-            self.log.source_arrived(sha256_hex(text), text.into());
-        }
-        match (kind, &mut exchange.outcome) {
-            (BodyKind::Request { hop }, _) if hop < exchange.hops.len() => exchange.hops[hop].body = Some(kept),
-            (BodyKind::Response, Outcome::Complete { size, body, .. }) => {
-                (*size, *body) = (kept.size, Some(kept.clone()));
-                self.known_bodies.insert(exchange.last_hop().url.clone(), kept);
-            }
-            _ => {}
-        }
-    }
-}
-
-/// The renderer gives text after decoding it. That is the original only if nothing was changed on
-/// the way, which the count of bytes received shows.
-fn original_bytes(answer: Bytes, received: u64) -> Option<Vec<u8>> {
-    const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-    let is_text = answer.is_text();
-    let bytes = answer.decode()?;
-    match received.checked_sub(bytes.len() as u64) {
-        Some(0) => Some(bytes),
-        Some(3) if is_text => Some([BYTE_ORDER_MARK, &bytes].concat()),
-        // Requests that the browser process makes report no data.
-        None if received == 0 || !is_text => Some(bytes),
-        _ => None,
     }
 }

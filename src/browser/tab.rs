@@ -19,12 +19,13 @@ use serde_json::value::RawValue;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::Instant;
 
+use super::bodies::{BodyKind, KnownBodies};
 use super::connection::{CallId, Connection, Incoming, Mailbox, Reply, SessionId, parse_reply};
 use super::drawing::Drawing;
 use super::intercept::Interception;
 use super::isolation::Residue;
 use super::log::{RealmKey, VisitLog};
-use super::network::{BodyKind, KnownBodies, NetworkLog};
+use super::network::NetworkLog;
 use super::progress::Progress;
 use super::protocol::{self, parse};
 use super::session::SessionKind;

@@ -72,6 +72,30 @@ fn hashes_are_of_the_bytes_before_any_charset_decoding() {
 }
 
 #[test]
+fn a_script_has_the_hash_of_its_bytes_whatever_its_source_and_also_once_its_page_has_left() {
+    let scripts: [(&str, &[u8], &str); 5] = [
+        ("/plain.js", b"// plain", "utf-8"),
+        ("/wide.js", "// \u{d7}".as_bytes(), "utf-8"),
+        // These two decode to other bytes of the same length.
+        ("/japanese.js", b"// \x81\x7e", "shift_jis"),
+        ("/broken.js", b"// \xf0\x9f\x98 ", "utf-8"),
+        ("/unparsable.js", b"(", "utf-8"),
+    ];
+    let tags: String = scripts.iter().map(|(path, ..)| format!("<script src={path}></script>")).collect();
+    let page = format!("{tags}<script>onload = () => location = 'http://other.localhost:{{port}}/next'</script>");
+    let reply =
+        |(path, body, charset)| (path, ok(body).header("content-type", &format!("text/javascript; charset={charset}")));
+    let scan =
+        crawl(&[
+            &site_with(page.leak(), [scripts.map(reply).to_vec(), vec![("/next", ok("<p>next"))]].concat()).url("/")
+        ]);
+    let left = Graph::read(&scan.root.join(&column(&scan.record("/")["files"], "/path")[0]));
+    for (path, body, _) in scripts {
+        left.has(&format!("{path} > request complete ~ size={} response hash={}", body.len(), body_hash(body)));
+    }
+}
+
+#[test]
 fn workers_of_each_kind_are_recorded() {
     let page = "<script>/*app*/ const done = (id) => () => document.documentElement.classList.add(id);
         new Worker('dedicated.js').onmessage = done('a'); new SharedWorker('shared.js').port.onmessage = done('b');

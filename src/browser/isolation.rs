@@ -29,6 +29,8 @@ pub struct Residue {
     origin: Option<Origin>,
     other_origins: bool,
     cache_is_tainted: bool,
+    /// A server may have told the browser to use only HTTPS from now on, which cannot be cleared.
+    may_force_https: bool,
     visits: usize,
 }
 
@@ -41,7 +43,7 @@ impl Residue {
 
     /// A download's response is not looked into, so it counts as the worst kind.
     pub fn note_download(&mut self) {
-        self.cache_is_tainted = true;
+        (self.cache_is_tainted, self.may_force_https) = (true, true);
     }
 
     pub fn note_visit(&mut self, capture: &Capture) {
@@ -52,8 +54,15 @@ impl Residue {
         };
         self.spoilt |= capture.failure.is_some() || self.visits >= MAX_VISITS || capture.exchanges().any(outlives);
         let site = capture.documents.last().and_then(|document| site_of_text(&document.url));
-        let mut hops = capture.exchanges().flat_map(|exchange| exchange.hops.iter().map(move |hop| (exchange, hop)));
-        self.cache_is_tainted |= hops.any(|(exchange, hop)| taints_cache(&exchange.kind, hop, site.as_deref()));
+        for (exchange, hop) in
+            capture.exchanges().flat_map(|exchange| exchange.hops.iter().map(move |hop| (exchange, hop)))
+        {
+            self.cache_is_tainted |= taints_cache(&exchange.kind, hop, site.as_deref());
+            self.may_force_https |= hop
+                .response
+                .as_ref()
+                .is_some_and(|response| response.headers.get("strict-transport-security").is_some());
+        }
     }
 }
 
@@ -96,9 +105,11 @@ impl Tab {
     }
 
     /// Readies the tab for another page, or gives it up if it cannot be made clean.
-    pub async fn recycle(mut self) -> Option<Self> {
+    pub async fn recycle(mut self, next: &Url) -> Option<Self> {
         let keeps_state = self.settings().keep_state;
-        let is_unfit = |tab: &Self| tab.residue.spoilt || tab.residue.other_origins && !keeps_state;
+        let would_differ =
+            |residue: &Residue| residue.other_origins || residue.may_force_https && next.scheme() == "http";
+        let is_unfit = |tab: &Self| tab.residue.spoilt || would_differ(&tab.residue) && !keeps_state;
         if is_unfit(&self) || !self.park().await.ok()? || is_unfit(&self) {
             return None;
         }

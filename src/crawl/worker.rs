@@ -164,7 +164,7 @@ impl<F: Frontier> Crawler<F> {
         let browser = self.browsers.for_next_page(seat.number).await?;
         let is_warm = |tab: &Tab| seat.site == site && Arc::ptr_eq(tab.context().browser(), &browser);
         if let Some(tab) = seat.tab.take().filter(|tab| is_warm(tab) && !self.config.options.fresh)
-            && let Some(tab) = tab.recycle().await
+            && let Some(tab) = tab.recycle(url).await
         {
             return Ok(tab);
         }

@@ -59,3 +59,22 @@ fn state_is_shared_or_the_cache_is_cold_on_request() {
         assert_eq!(site.hits("/a.js"), downloads);
     }
 }
+
+#[test]
+fn one_page_does_not_force_the_next_onto_https() {
+    let (desk, port, site) = (Desk::new(), free_port(), Site::pages(&[("/", "<p>plain")]));
+    let (key, certificate) = self_signed(&desk);
+    desk.file(
+        "strict",
+        "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\nStrict-Transport-Security: max-age=999\r\n\r\n<p>strict",
+    );
+    let mut server = std::process::Command::new("openssl");
+    let serve = format!("s_server -HTTP -quiet -key {key} -cert {certificate} -accept 127.0.0.1:{port}");
+    let _server = Guarded::start(server.args(serve.split(' ')).current_dir(desk.path("")), port);
+    // The browser heeds the header only from a certificate that it trusts, which `--insecure` does not bring about.
+    let digest = format!("openssl pkey -in {key} -pubout -outform der | openssl dgst -sha256 -binary | openssl base64");
+    let digest: Run = std::process::Command::new("sh").args(["-c", &digest]).output().unwrap().into();
+    let trust = format!("--browser-arg=--ignore-certificate-errors-spki-list={}", digest.stdout.trim());
+    let (strict, plain) = (format!("https://a.test:{port}/strict"), site.url("/").replace("localhost", "a.test"));
+    desk.crawl(&[&strict, &plain, "-j", "1", "--retries", "0", &trust]).run.expect(0, "2 success");
+}

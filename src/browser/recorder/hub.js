@@ -3,7 +3,7 @@
 
 const MAX_EVENTS = 5_000_000;
 /** A script that spins or crashes the renderer loses no more than this of what it did. */
-const BATCH_FIELDS = 50_000;
+const BATCH_CHARS = 256 * 1024;
 const BATCH_MS = 100;
 
 /** Each event's place in `Event`. */
@@ -30,6 +30,7 @@ function newHub() {
     /** The next batch: see `capture/batch.rs`. What lies past `buffered` is an event that was broken off. */
     buffer: list(0),
     buffered: 1,
+    bufferedChars: 0,
     bufferedSince: 0,
     flushQueued: false,
     events: 0,
@@ -142,8 +143,22 @@ function flush(sender = homeRealm()) {
   const payload = quote(buffer);
   hub.buffer = list(0);
   hub.buffered = 1;
+  hub.bufferedChars = 0;
   hub.named.site = -1;
   sender.send(payload);
+}
+
+/**
+ * About how long these are as JSON. A batch must stay far below the longest string that V8 can make.
+ * @param {Field[]} fields
+ */
+function charsIn(fields) {
+  let chars = 0;
+  for (let i = 0; i < fields.length; i++) {
+    const field = fields[i];
+    chars += typeof field === "string" ? field.length + 3 : typeof field === "object" && field ? charsIn(field) : 4;
+  }
+  return chars;
 }
 
 /**
@@ -152,6 +167,7 @@ function flush(sender = homeRealm()) {
  */
 function append(fields) {
   const { buffer } = hub;
+  hub.bufferedChars += charsIn(fields);
   let end = hub.buffered;
   for (let i = 0; i < fields.length; i++) buffer[end++] = fields[i];
   hub.buffered = end;
@@ -184,7 +200,7 @@ function emit(...fields) {
 function actAs(site, via = "") {
   const time = timeOrigin + elapsed();
   const named = hub.named;
-  if (hub.buffered > BATCH_FIELDS || (hub.flushQueued && time - hub.bufferedSince > BATCH_MS)) {
+  if (hub.bufferedChars > BATCH_CHARS || (hub.flushQueued && time - hub.bufferedSince > BATCH_MS)) {
     hub.bufferedSince = time;
     flush();
   }

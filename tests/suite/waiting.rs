@@ -55,7 +55,7 @@ fn frames_are_drawn_so_that_animation_and_lazy_loading_work() {
 fn work_that_waits_for_a_frame_or_for_idle_time_is_seen_in_every_tab() {
     const PIXEL: &str = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==";
     let pages = [
-        "<p id=p style='animation: a 9s' onanimationstart=done()>x<style>@keyframes a { to { color: red } }</style>",
+        "<style>@keyframes a { to { color: red } }</style><p id=p style='animation: a 9s' onanimationstart=done()>x",
         "<input autofocus onfocus=done()>",
         "<p style=height:9000px><script>onscroll = done; scrollTo(0, 99)</script>",
         &format!("<img id=i src={PIXEL}><script>i.decode().then(done)</script>"),

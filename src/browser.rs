@@ -30,7 +30,7 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
 use chromiumoxide::cdp::browser_protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use connection::Connection;
 pub use context::Context;
@@ -118,7 +118,7 @@ impl Browser {
             connection,
             product: version.product,
             user_agent: version.user_agent,
-            drawing_on_demand: Arc::new(Semaphore::new(draws_on_demand(process.as_ref()).into())),
+            drawing_on_demand: Arc::new(Semaphore::new(1)),
             process,
         }))
     }
@@ -128,7 +128,11 @@ impl Browser {
     }
 
     pub fn draws_on_demand(&self) -> bool {
-        draws_on_demand(self.process.as_ref())
+        self.process.as_ref().is_some_and(|process| process.draws_on_demand)
+    }
+
+    fn claim_drawing_on_demand(&self) -> Option<OwnedSemaphorePermit> {
+        self.drawing_on_demand.clone().try_acquire_owned().ok().filter(|_| self.draws_on_demand())
     }
 
     pub fn is_lost(&self) -> bool {
@@ -147,10 +151,6 @@ impl Browser {
             process.end();
         }
     }
-}
-
-fn draws_on_demand(process: Option<&Process>) -> bool {
-    process.is_some_and(|process| process.draws_on_demand)
 }
 
 /// Has targets of these types attached while paused, so that none runs before we record it.

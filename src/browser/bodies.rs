@@ -39,6 +39,9 @@ impl Tab {
 
     /// Once the sources are in, asks for just the scripts' bodies that differ from them.
     pub(super) fn settle_script_bodies(&mut self) {
+        if self.network.bodies_put_off.is_empty() {
+            return;
+        }
         let mut requests_for = HashMap::<String, usize>::new();
         for hop in self.network.requests.values().flat_map(|request| &request.exchange.hops) {
             *requests_for.entry(hop.url.clone()).or_default() += 1;

@@ -47,10 +47,6 @@ impl Context {
         &self.browser
     }
 
-    pub fn is_lost(&self) -> bool {
-        self.browser.is_lost()
-    }
-
     /// One command for each of the user's cookies, as the browser refuses a whole list for one bad cookie.
     pub(super) fn cookie_commands(&self) -> Vec<SetCookiesParams> {
         let command = |cookie| SetCookiesParams {

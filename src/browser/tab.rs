@@ -84,7 +84,7 @@ pub struct Tab {
 impl Tab {
     pub async fn open(context: &Arc<Context>) -> Result<Self, BrowserLost> {
         let (connection, settings) = (&context.browser.connection, &context.settings);
-        let drawing = Drawing::new(context.browser.drawing_on_demand.clone().try_acquire_owned().ok());
+        let drawing = Drawing::new(context.browser.claim_drawing_on_demand());
         let create = CreateTargetParams {
             browser_context_id: Some(context.id.clone()),
             width: Some(settings.viewport.width.into()),

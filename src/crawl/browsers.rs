@@ -114,7 +114,7 @@ impl Browsers {
         }
         // Held until the tab is open, as a context's first tab sets the user's cookies.
         let mut kept = self.kept.lock().await;
-        let context = match kept.shift_remove(site).filter(|context| !context.is_lost()) {
+        let context = match kept.shift_remove(site).filter(|context| !context.browser().is_lost()) {
             Some(context) => context,
             None => Context::new(browser, &self.settings).await?,
         };

@@ -50,7 +50,8 @@ impl Residue {
         self.visits += 1;
         // A request that outlives its page could set a cookie after we have cleared them.
         let outlives = |exchange: &Exchange| {
-            matches!(exchange.outcome, Outcome::Unanswered) && matches!(exchange.kind.as_str(), "Ping" | "Fetch")
+            matches!((&exchange.outcome, &exchange.last_hop().response), (Outcome::Unanswered, None))
+                && matches!(exchange.kind.as_str(), "Ping" | "Fetch")
         };
         self.spoilt |= capture.failure.is_some() || self.visits >= MAX_VISITS || capture.exchanges().any(outlives);
         let site = capture.documents.last().and_then(|document| site_of_text(&document.url));

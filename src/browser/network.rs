@@ -24,6 +24,7 @@ use crate::site::without_fragment;
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 const MAX_REQUESTS: usize = 100_000;
+const ABORTED: &str = "net::ERR_ABORTED";
 /// A request that has been silent this long is taken for a long poll.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
 /// A response of unknown length that a script is still reading after this long is taken for a stream.
@@ -148,6 +149,19 @@ impl NetworkLog {
 }
 
 impl Request {
+    fn has_no_body(&self) -> bool {
+        let Hop { method, response, .. } = self.exchange.last_hop();
+        response.as_ref().is_some_and(|response| {
+            method == "HEAD" || [204, 205, 304].contains(&response.status) || response.length() == Some(0)
+        })
+    }
+
+    /// None where no response says how long it is.
+    fn has_whole_body(&self) -> Option<bool> {
+        let response = self.exchange.last_hop().response.as_ref()?;
+        self.has_no_body().then_some(true).or(response.length().map(|length| length == self.received))
+    }
+
     fn merge_extra_info(&mut self) {
         let (mut sent, mut received) = (self.extra_sent.drain(..), self.extra_received.drain(..));
         for (index, hop) in self.exchange.hops.iter_mut().enumerate() {
@@ -233,7 +247,7 @@ impl Tab {
             "responseReceived" => self.on_response(parse(params)?)?,
             "dataReceived" => self.on_data(parse(params)?)?,
             "loadingFinished" => self.on_finished(session, parse(params)?)?,
-            "loadingFailed" | "webSocketFrameError" => self.on_failed(parse(params)?)?,
+            "loadingFailed" | "webSocketFrameError" => self.on_failed(session, parse(params)?)?,
             "webSocketCreated" => {
                 let protocol::SocketCreated { request_id, url, initiator } = parse(params)?;
                 let request = protocol::Request { url, method: "GET".into(), ..Default::default() };
@@ -306,7 +320,7 @@ impl Tab {
                     .map(|document| self.log.stack(session, &event.initiator.stack, document))
                     .unwrap_or_default(),
                 url: event.initiator.url,
-                line: event.initiator.line_number.map(|line| line as u32),
+                place: event.initiator.line_number.map(|line| (line as u32, event.initiator.column_number as u32)),
             },
             hops: vec![hop],
             ..Exchange::default()
@@ -338,7 +352,7 @@ impl Tab {
         let hop = request.exchange.hops.last_mut().filter(|hop| hop.response.is_none())?;
         let response = hop.response.insert(response_from(event.response, at, request.from_memory));
         request.hop_has_extra.push(event.has_extra_info && !request.from_memory);
-        let length = response.headers.get("content-length").and_then(|length| length.parse::<u64>().ok());
+        let length = response.length();
         if request.is_top_navigation && length > Some(MAX_DOCUMENT_BYTES) {
             self.progress.fail(Failure::TooLarge { megabytes: MAX_DOCUMENT_BYTES >> 20 });
         }
@@ -373,7 +387,7 @@ impl Tab {
         let response = hop.response.as_ref();
         let from_cache = response.is_some_and(|response| response.served_by == Some(ServedBy::Cache));
         let known = self.known_bodies.get(&hop.url).filter(|_| from_cache).cloned();
-        let has_none = hop.method == "HEAD" || response.is_some_and(|response| [204, 304].contains(&response.status));
+        let has_none = request.has_no_body();
         let must_ask = known.is_none() && size <= MAX_BODY_BYTES && (keeps_bodies || self.context.settings.graph);
         request.exchange.outcome =
             Outcome::Complete { at, size: known.as_ref().map_or(size, |body| body.size), body: known };
@@ -385,12 +399,22 @@ impl Tab {
         Some(())
     }
 
-    fn on_failed(&mut self, event: RequestEvent) -> Option<()> {
+    fn on_failed(&mut self, session: &SessionId, event: RequestEvent) -> Option<()> {
         let at = self.network.wall_time(event.timestamp);
         self.network.release(&event.request_id);
         let request = self.network.started(&event.request_id)?;
         if !matches!(request.exchange.outcome, Outcome::Unanswered) {
             return None;
+        }
+        if event.error_text == ABORTED {
+            match (request.exchange.kind.as_str(), request.has_whole_body()) {
+                // The renderer drops a body that no script can want: an empty one, or an opaque one.
+                ("Fetch", Some(true)) => return self.on_finished(session, event),
+                ("Fetch", None) if request.exchange.last_hop().response.is_some() => return None,
+                // A beacon goes on without its page.
+                ("Ping", _) => return None,
+                _ => {}
+            }
         }
         let error =
             [event.error_text, event.error_message, event.blocked_reason].into_iter().find(|text| !text.is_empty());
@@ -398,7 +422,7 @@ impl Tab {
         if request.is_top_navigation {
             self.progress.navigating = false;
             // An aborted navigation leaves the page as it was. Any other failure leaves it cut short or gone.
-            if error != "net::ERR_ABORTED" {
+            if error != ABORTED {
                 self.progress.fail(Failure::Network { code: error.clone() });
             }
         }

@@ -69,7 +69,9 @@ messages! {
     }
     Request { url: String, method: String, headers: HeaderMap, has_post_data: bool, post_data_entries: Vec<PostDataEntry> }
     PostDataEntry { bytes: Option<String> }
-    Initiator { r#type: String, stack: Stack, url: Option<String>, line_number: Option<f64>, request_id: Option<String> }
+    Initiator {
+        r#type: String, stack: Stack, url: Option<String>, line_number: Option<f64>, column_number: f64, request_id: Option<String>,
+    }
     ResponseReceived { request_id: String, timestamp: f64, response: Response, has_extra_info: bool }
     ExtraInfo { request_id: String, headers: HeaderMap, status_code: u16, blocked_cookies: Vec<BlockedCookie> }
     BlockedCookie { blocked_reasons: Vec<String>, cookie_line: String }

@@ -55,10 +55,12 @@ pub enum Event {
     /// All of an element's attributes as they now stand.
     Attributes(NodeRef, Vec<(Text, Text)>),
     TextEdit(NodeRef, Text),
+    /// About to be given to `document.write`: the document, its script element that is running, the text.
+    Written(NodeRef, NodeRef, Text),
 
     /// An element's attribute names this URL.
     WantsUrl(NodeRef, Text),
-    /// An element's CSS names URLs: the element, the CSS, its base URL.
+    /// CSS names URLs: its element, or 0 if the actor made the rules itself, then the CSS and its base URL.
     StyleText(NodeRef, Text, Text),
     /// An element chose this URL, with this outcome.
     Loaded(NodeRef, Text, LoadOutcome),
@@ -99,8 +101,6 @@ pub enum Via {
     StyleProperty(String),
     /// No hook saw it, and this actor is the likeliest.
     Inferred,
-    /// A native runs as a callback, and this actor registered it.
-    Registered,
     /// Filling a blank document, which the recorder may come to only after its maker has returned.
     Blank,
 }
@@ -111,7 +111,6 @@ impl From<&str> for Via {
             "write" => Self::DocumentWrite,
             "markup" => Self::Markup,
             "blank" => Self::Blank,
-            "registered" => Self::Registered,
             "inferred" => Self::Inferred,
             _ => via.strip_prefix("style ").map_or(Self::Plain, |name| Self::StyleProperty(name.into())),
         }
@@ -132,7 +131,7 @@ pub enum QueuedKind {
     Timer,
     /// A `javascript:` URL.
     Url,
-    /// The URL of a worker's script or of an event stream.
+    /// A URL that will be requested with no stack, such as a worker's script.
     Load,
 }
 

@@ -55,7 +55,8 @@ pub struct Initiator {
     pub stack: Vec<StackFrame>,
     /// The document, style sheet or module that named the URL.
     pub url: Option<String>,
-    pub line: Option<u32>,
+    /// The line and column there, or in text being written, counted from zero.
+    pub place: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -80,6 +81,12 @@ pub struct Response {
     pub served_by: Option<ServedBy>,
     pub cookies: Vec<SetCookie>,
     pub timing: Option<Timing>,
+}
+
+impl Response {
+    pub fn length(&self) -> Option<u64> {
+        self.headers.get("content-length")?.parse().ok()
+    }
 }
 
 /// What answered in place of the server.

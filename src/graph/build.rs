@@ -9,28 +9,32 @@ mod calls;
 mod claims;
 mod dom;
 mod frames;
+mod imports;
 mod listeners;
 mod output;
 mod reachability;
 mod requests;
 mod scripts;
+mod written;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use actors::{Actor, Sites};
 use calls::Calls;
-use claims::Claims;
+use claims::{Claims, css_urls};
 use dom::Dom;
 use frames::Frames;
+use imports::Imports;
 use listeners::Listeners;
 use output::Output;
 use rayon::prelude::*;
 use requests::Requests;
 use scripts::Scripts;
+use written::{Parsed, Written};
 
 use super::{Description, PageGraph};
-use crate::capture::{Batch, DocumentLog, Entry, Event, HubId, Millis, RealmId, ScriptIndex, Via};
+use crate::capture::{Batch, DocumentLog, Entry, Event, HubId, Millis, QueuedKind, RealmId, ScriptIndex, Via};
 
 pub const FORMAT_VERSION: &str = "0.7.7";
 
@@ -88,6 +92,8 @@ struct Builder<'a> {
     frames: Frames,
     sites: Sites,
     scripts: Scripts,
+    imports: Imports<'a>,
+    written: Written,
     claims: Claims,
     requests: Requests,
     listeners: Listeners,
@@ -112,6 +118,8 @@ pub fn build(log: &DocumentLog) -> Built {
         frames: Frames::new(log, &batches),
         sites: Sites::default(),
         scripts: Scripts::new(log),
+        imports: Imports::new(log),
+        written: Written::default(),
         claims: Claims::new(log, &batches),
         requests: Requests::new(log),
         listeners: Listeners::default(),
@@ -160,6 +168,12 @@ impl Builder<'_> {
     }
 
     fn read_event(&mut self, event: Event) -> Option<()> {
+        if !matches!(
+            event,
+            Event::Attribute(..) | Event::WantsUrl(..) | Event::StyleText(..) | Event::ListenerAdded(..)
+        ) {
+            self.leave_written();
+        }
         match event {
             Event::Act(site, tenths, via) => {
                 self.run_agenda(tenths);
@@ -170,7 +184,6 @@ impl Builder<'_> {
                     self.actor = maker;
                 }
                 self.actor.ambiguous |= self.via == Via::Inferred;
-                self.actor.registered |= self.via == Via::Registered;
                 self.action += 1;
             }
             Event::ScriptName(key, hash, url) => self.sites.name_script(self.hub, key, hash, url),
@@ -182,11 +195,15 @@ impl Builder<'_> {
             Event::WindowDocument(id, origin, _) => self.bind_window_document(id, &origin),
             Event::DetachedDocument(id, url, maker) => self.add_detached_document(id, &url, maker),
             Event::Element(id, document, parent, previous, name, namespace) => {
-                self.add_element(id, self.document_for(document, parent)?, &name, &namespace);
+                let document = self.document_for(document, parent)?;
+                self.follow_written(document, Parsed::Element(&name));
+                self.add_element(id, document, &name, &namespace);
                 self.insert_reported(id, parent, previous);
             }
             Event::Leaf(id, document, parent, previous, node_type, text) => {
-                self.add_leaf(id, self.document_for(document, parent)?, node_type, text);
+                let document = self.document_for(document, parent)?;
+                self.follow_written(document, Parsed::Leaf(&text));
+                self.add_leaf(id, document, node_type, text);
                 self.insert_reported(id, parent, previous);
             }
             Event::Fragment(id, document, host, kind) => {
@@ -200,7 +217,12 @@ impl Builder<'_> {
             Event::Attributes(id, attributes) => self.set_attributes(self.node(id)?, attributes),
             Event::TextEdit(id, text) => self.edit_text(self.node(id)?, text),
 
-            Event::WantsUrl(id, url) => self.note_script_url(self.node(id)?, &url),
+            Event::Written(document, running, text) => self.note_written(self.node(document)?, running, &text),
+
+            Event::WantsUrl(id, url) => self.note_script_url(id, &url)?,
+            Event::StyleText(0, css, base) => {
+                css_urls(&css, &base).iter().for_each(|url| self.queue_code(QueuedKind::Load, &url.as_str().into()));
+            }
             Event::StyleText(..) => {}
             Event::Loaded(id, url, outcome) => self.add_shared_load(id, &url, outcome)?,
             Event::QueuedCode(kind, code) => self.queue_code(kind, &code),

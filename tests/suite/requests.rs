@@ -120,3 +120,94 @@ fn workers_of_each_kind_are_recorded() {
          service.js > request start > /from-service",
     );
 }
+
+#[test]
+fn an_element_that_loaded_nothing_takes_no_request() {
+    let page = "<body><script id=consent type=text/plain src=imported.js></script><script id=old nomodule src=imported.js></script>
+        <img id=lazy loading=lazy src=lazy.svg style='position: absolute; top: 90000px'><template><img id=inert src=inert.svg></template>
+        <div id=lazy-twin style='background: url(lazy.svg)'>x</div><div id=inert-twin style='background: url(inert.svg)'>x</div>
+        <script>/*holder*/ const script = (id, src) => Object.assign(document.createElement('script'), { id, src });
+          script('never', 'imported.js'); const held = script('held', 'twice.js');
+          document.body.insertAdjacentHTML('beforeend', '<script id=markup src=imported.js><\\/script>');
+          Object.assign(new Image(), { id: 'moved', src: 'first.svg' }).src = 'second.svg'</script>
+        <script id=app>/*app*/ import('./imported.js'); const first = script('first', 'twice.js'); document.body.append(first);
+          first.onload = () => setTimeout(() => {
+            document.body.append(held);
+            document.body.insertAdjacentHTML('beforeend', '<p id=later style=\"background: url(first.svg)\">x');
+          }, 150)</script>";
+    let graph = record(&site_with(page, vec![("/twice.js", ok("1").header("cache-control", "no-store"))]), &[]);
+    graph.has(
+        "script#app > request start > /imported.js
+         app > execute > imported.js
+         div#lazy-twin > request start > /lazy.svg
+         div#inert-twin > request start > /inert.svg
+         script#first > request start > /twice.js
+         script#held > request start > /twice.js
+         img#moved > request start > /second.svg
+         p#later > request start > /first.svg",
+    );
+    graph.lacks(" ~ cache=shared").lacks(" ~ attribution=");
+}
+
+#[test]
+fn a_request_keeps_its_element_however_busy_its_script() {
+    let page = "<body><script>/*app*/ for (let i = 0; i < 40; i++) {
+          const script = Object.assign(document.createElement('script'), { src: i + '.js', id: 'made' });
+          script.title = 'x'.repeat(300000); document.body.append(script) }</script>";
+    let graph = record(&site_with(page, vec![]), &[]);
+    assert_eq!(graph.matching("script#made > request start").len(), 40);
+    graph.lacks(" ~ cache=shared");
+}
+
+#[test]
+fn css_requests_go_to_the_script_that_made_the_rule_or_are_marked() {
+    let page = "<link id=early rel=preload as=style href=a.css><link id=sheet rel=stylesheet href=a.css>
+        <style id=unused>.none { background: url(tie.svg) }</style><style id=own></style>
+        <p id=a>a<p id=b>b<p id=c>c<p id=d style='background: url(tie.svg)'>d<p id=e>e
+        <script>/*app*/ own.sheet.insertRule('#a { background: url(rule.svg) }');
+          const adopted = new CSSStyleSheet(); adopted.replaceSync('#b { background: url(adopted.svg) }');
+          document.adoptedStyleSheets = [adopted]; new FontFace('f', 'url(f.woff)').load().catch(() => {});
+          c.animate({ backgroundImage: ['url(animated.svg)', 'url(animated.svg)'] }, 5000)</script>
+        <script>/*bystander*/ document.body.offsetHeight</script>";
+    crawl(&[&site_with(page, vec![("/a.css", ok("#e { background: url(sheet.svg) }"))]).url("/")]).graph("/").has(
+        "app > request start > /rule.svg
+         app > request start > /adopted.svg
+         app > request start > /f.woff
+         link#sheet > request start > /sheet.svg
+         unknown actor parser > request start > /animated.svg
+         style#unused > request start > /tie.svg ~ attribution=ambiguous",
+    );
+}
+
+#[test]
+fn a_request_from_a_native_callback_goes_to_its_own_registrar_or_to_none() {
+    let page = "<script>/*promise*/ Promise.resolve('a').then(fetch)</script>
+        <script>/*slow*/ setTimeout(fetch, 100, new Request('b'))</script>
+        <script>/*fast*/ setTimeout(fetch.bind(window, 'c')); setTimeout(navigator.sendBeacon.bind(navigator, 'd'))</script>";
+    crawl(&[&site_with(page, vec![]).url("/")]).graph("/").has(
+        "unknown actor parser > request start > /a
+         slow > request start > /b
+         fast > request start > /c
+         fast > request start > /d",
+    );
+}
+
+#[test]
+fn a_fetch_that_was_answered_is_no_error_unless_it_was_cut_short() {
+    let page = "<script>/*app*/ fetch('none', { method: 'POST', keepalive: true }); fetch('empty');
+        fetch('http://other.localhost:{port}/opaque.json', { mode: 'no-cors' });
+        const stop = new AbortController(); fetch('long', { signal: stop.signal }).then(() => stop.abort())</script>";
+    let replies = vec![
+        ("/none", ok("").status(204)),
+        ("/empty", ok("")),
+        ("/opaque.json", ok("{}").header("content-type", "application/json")),
+        ("/long", ok("start").header("content-length", "1000").ending(Ending::Stall)),
+    ];
+    record(&site_with(page, replies), &[]).has(&format!(
+        "/none > request complete > app ~ http status=204
+         /empty > request complete > app ~ size=0 response hash={}
+         /opaque.json > request complete > app
+         /long > request error > app",
+        body_hash(b"")
+    ));
+}

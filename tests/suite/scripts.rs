@@ -105,7 +105,7 @@ fn an_empty_eval_is_a_script_and_a_source_url_disguises_nothing() {
 fn api_calls_have_arguments_results_and_positions() {
     let page = "<script>/*app*/ navigator.plugins; const pen = document.createElement('canvas').getContext('2d'); pen.fillText('hi', 1, 2);
         pen.canvas.toDataURL(); Intl.DateTimeFormat().resolvedOptions(); navigator.permissions.query({ name: 'camera' }); JSON.stringify({ nested: new Date() });
-        indexedDB.open('db'); postMessage({ a: 1 }, '*'); new OfflineAudioContext(1, 1, 44100).createOscillator(); console.log('said');
+        indexedDB.open('db'); postMessage({ a: 1 }, '*'); new OfflineAudioContext(1, 1, 44100).createOscillator(); console.log('said'); open('popup');
         document.createElement('canvas').getContext('webgl').getParameter(7936); navigator.userAgentData.getHighEntropyValues(['model']);
         new RTCPeerConnection().createDataChannel('d'); document.fonts.check('1px x'); Math.random(); document.documentElement.getClientRects()</script>";
     record(&Site::pages(&[("/", page)]), &["--watch", "Math.random,Element.getClientRects"]).has(
@@ -124,7 +124,89 @@ fn api_calls_have_arguments_results_and_positions() {
            app > js call > RTCPeerConnection.createDataChannel
            app > js call > FontFaceSet.check
            app > js call > ConsoleMessageAdded ~ said
+           app > js call > Window.open ~ popup
            app > js call > Math.random
            app > js call > Element.getClientRects"#,
     );
+}
+
+#[test]
+fn written_markup_is_its_writers_also_behind_a_blocking_script() {
+    let page = r#"<body><script src=ad.js></script><p id=own>own</p><script async src=ignored.js></script>
+        <script src=slow.js></script><div id=after></div><script>/*framer*/
+          const inner = document.body.appendChild(document.createElement("iframe")).contentDocument;
+          inner.write("<script src=one.js><\/script><script id=second src=two.js><\/script>"); inner.write("<h1 id=framed></h1>");
+          inner.close()</script>"#;
+    let ad = r#"document.write("<script src=nested.js></scr"); document.write("ipt><iframe id=frame></iframe>text<!--note-->");
+        document.writeln("<td><table><tr id=row><td></table><script id=late>/" + "*late*" + "/ 1</script><img id=pixel src=pixel.svg>")"#;
+    let site = Site::pages(&[
+        ("/", page),
+        ("/ad.js", ad),
+        ("/nested.js", r#"document.write("<script src=zero.js></script><p id=nested>deep</p>")"#),
+        ("/ignored.js", r#"document.write("<div></div><script></script><div></div>")"#),
+        ("/pixel.svg", PIXEL),
+        ("/slow.js", "1"),
+        ("/zero.js", "0"),
+        ("/one.js", "1"),
+        ("/two.js", "2"),
+    ]);
+    let graph = record(&site, &[]);
+    graph.has(
+        "nested.js > create node > p#nested
+         nested.js > create node > 'deep'
+         ad.js > create node > iframe#frame
+         ad.js > create node > 'text'
+         ad.js > create node > 'note'
+         ad.js > create node > tbody
+         ad.js > insert node > tr#row
+         ad.js > create node > script#late
+         ad.js > set attribute > img#pixel ~ key=src
+         img#pixel > request start > /pixel.svg
+         parser > create node > p#own
+         parser > create node > 'own'
+         parser > create node > div#after
+         framer > create node > script#second
+         script#second > request start > /two.js
+         framer > create node > h1#framed",
+    );
+    graph.lacks("ignored.js > create node").lacks(" ~ cache=shared");
+    assert_eq!(graph.script_type("late"), "inline inside document write");
+}
+
+#[test]
+fn a_module_has_its_true_importer_also_if_inline_preloaded_or_redirected() {
+    let page = r#"<link rel=modulepreload href=early.js><link rel=modulepreload href=lazy.js><body>
+        <script id=idle type=module>/*idle*/</script><script id=one type=module>/*one*/ import "./a.js"; import "./early.js"</script><script id=two type=module>/*two*/ import "./to-b.js"</script>
+        <script id=moved type=module src=to-c.js></script>
+        <script>/*app*/ new Worker("worker.js"); new Worker("to-other.js"); import("./lazy.js"); for (const id of "de") {
+          document.body.append(Object.assign(document.createElement("script"), { id, type: "module", text: "imp" + `ort "./${id}.js"` })) }</script>"#;
+    let site = Site::new(move |seen| match seen.path.strip_prefix("/to-") {
+        Some(target) => redirect(target),
+        None => ok(if seen.path == "/" { page } else { "postMessage(1)" }),
+    });
+    record(&site, &[])
+        .has(
+            "one > execute > a.js
+             script#one > request start > /a.js
+             one > execute > early.js
+             script#one > request start > /early.js ~ cache=shared
+             app > execute > lazy.js
+             two > execute > b.js
+             script#moved > execute > c.js
+             script#d > request start > /d.js
+             script#e > request start > /e.js
+             app > request start > /worker.js
+             app > execute > other.js",
+        )
+        .lacks("script#idle > request start")
+        .lacks(" ~ attribution=");
+}
+
+#[test]
+fn a_deferred_script_is_not_taken_for_its_blocking_twin() {
+    let page = "<script id=deferred defer src=a.js></script><script id=blocking src=a.js></script>";
+    let twin = "// It calls no hook, which would say which element is running.";
+    let graph = record(&Site::pages(&[("/", page), ("/a.js", twin)]), &[]);
+    let runners: Vec<_> = graph.matching(" ~ > execute >").iter().map(|line| line.split(' ').next().unwrap()).collect();
+    assert_eq!(runners, ["script#blocking", "script#deferred"]);
 }

@@ -116,6 +116,7 @@ function callerOf(trap, args, depth = STACK_DEPTH) {
   if (hub.stopped || hub.events > MAX_EVENTS) return UNKNOWN;
   // The caller may be a script that the running hook has only just inserted.
   if (hub.acting) drain();
+  flushIfDue();
   const running = args ? callingRealm(args) : realm;
   // A frame's first act may be on another frame's node, so that none of its own hooks has run.
   running.noticeDocument();

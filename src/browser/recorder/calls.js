@@ -3,7 +3,7 @@
 const MAX_CALLS_PER_SITE = 1000;
 const ANSWER_WAIT_MS = 100;
 
-/** @typedef {{name: string, builtin: boolean, settlesLater: boolean, answersSoon: boolean, loadsLater: boolean}} Api */
+/** @typedef {{name: string, builtin: boolean, settlesLater: boolean, answersSoon: boolean, loadsLater: boolean, loadsNow: boolean}} Api */
 
 /**
  * @param {string} name
@@ -11,7 +11,7 @@ const ANSWER_WAIT_MS = 100;
  */
 const newApi = (name, builtin = false) => ({
   name, builtin, settlesLater: SETTLES_LATER.test(name), answersSoon: ANSWERS_SOON.test(name),
-  loadsLater: LOADS_LATER.test(name),
+  loadsLater: LOADS_LATER.test(name), loadsNow: LOADS_NOW.test(name),
 });
 
 /**
@@ -42,7 +42,7 @@ function reportCall(site, api, args, outcome, threw) {
     for (let i = 0; i < args.length; i++) written += `${i ? "," : ""}${describeValue(args[i], api.builtin)}`;
     const result = threw || outcome === undefined ? null : describeValue(outcome, api.builtin);
     if (valueWasCut) hub.losses.values++;
-    actAs(site, site === hub.registrar ? "registered" : "");
+    actAs(site);
     const call = ++hub.lastCall;
     emit(EVENT.call, call, realm.documentId, api.name, api.builtin, `[${written}]`, result, threw, valueWasCut);
     return call;
@@ -77,17 +77,17 @@ function whenSettled(promise, fulfilled) {
   );
 }
 
-const trustedUrlText = member("TrustedScriptURL", "toString");
+/** @type {Record<string, AnyFunction | undefined>} */
+const URL_READERS = bare({ URL: hrefOf, Request: member("Request", "url"), TrustedScriptURL: member("TrustedScriptURL", "toString") });
 
 /**
- * Neither a worker's script nor the request for it or for an event stream says who asked.
+ * Names the actor of a request that will have no stack.
  * @param {Site} site
  * @param {unknown} given
  */
 function reportLaterLoad(site, given) {
   try {
-    const tag = isObject(given) ? tagOf(given) : "";
-    const text = tag === "URL" ? hrefOf(given) : tag === "TrustedScriptURL" ? trustedUrlText(given) : given;
+    const text = isObject(given) ? URL_READERS[tagOf(given)]?.(given) : given;
     if (typeof text !== "string") return;
     const url = hrefOf(parseUrl(text, inWindow ? baseUrlOf(document) : workerUrl));
     actAs(site);
@@ -116,7 +116,7 @@ function watchedCall(trap, api, args, run) {
   } finally {
     call = reportCall(site, api, args, result, threw);
   }
-  if (api.loadsLater) reportLaterLoad(site, args[0]);
+  if (api.loadsLater || (api.loadsNow && hub.registrar)) reportLaterLoad(site, args[0]);
   if (api.answersSoon) holdPage(ANSWER_WAIT_MS);
   if (!api.settlesLater || !call) return result;
   return whenSettled(result, (value) => emit(EVENT.settled, call, describeValue(value, false)));

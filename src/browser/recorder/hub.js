@@ -10,8 +10,8 @@ const BATCH_MS = 100;
 const EVENT = {
   act: 0, scriptName: 1, site: 2, tracedSite: 3, windowDocument: 4, detachedDocument: 5, element: 6, leaf: 7,
   fragment: 8, insert: 9, remove: 10, children: 11, adopt: 12, attribute: 13, attributes: 14, textEdit: 15,
-  wantsUrl: 16, styleText: 17, loaded: 18, queuedCode: 19, callbackText: 20, listenerAdded: 21, listenerRemoved: 22,
-  listenerFired: 23, storage: 24, call: 25, settled: 26, lastHtml: 27, totals: 28,
+  written: 16, wantsUrl: 17, styleText: 18, loaded: 19, queuedCode: 20, callbackText: 21, listenerAdded: 22,
+  listenerRemoved: 23, listenerFired: 24, storage: 25, call: 26, settled: 27, lastHtml: 28, totals: 29,
 };
 
 /** @type {Site} */
@@ -183,7 +183,7 @@ function emit(...fields) {
   append(fields);
   if (hub.flushQueued) return;
   hub.flushQueued = true;
-  hub.bufferedSince = hub.named.time;
+  hub.bufferedSince = now();
   homeRealm().later(() => {
     hub.flushQueued = false;
     if (hub.justMade) drain();
@@ -192,18 +192,22 @@ function emit(...fields) {
   });
 }
 
+function flushIfDue() {
+  if (hub.bufferedChars <= BATCH_CHARS && !(hub.flushQueued && hub.named.time - hub.bufferedSince > BATCH_MS)) return;
+  hub.bufferedSince = hub.named.time;
+  flush();
+}
+
 /**
  * Names the actor of the events that follow.
  * @param {Site} site
  * @param {string} via how it acts, where that matters: see `Via` in `capture/event.rs`
  */
 function actAs(site, via = "") {
-  const time = timeOrigin + elapsed();
+  // Rust takes a request for an element's only if no batch comes between the two.
+  if (!hub.acting) flushIfDue();
+  const time = now();
   const named = hub.named;
-  if (hub.bufferedChars > BATCH_CHARS || (hub.flushQueued && time - hub.bufferedSince > BATCH_MS)) {
-    hub.bufferedSince = time;
-    flush();
-  }
   if (named.site === site.id && named.via === via && time - named.time < 0.25) return;
   named.site = site.id;
   named.via = via;

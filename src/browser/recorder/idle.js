@@ -7,7 +7,6 @@ const CHAIN_LINKS = 20;
 const POLL_MS = 25;
 const FRAME_WAIT_MS = 250;
 
-const now = () => timeOrigin + elapsed();
 const nativeRequestFrame = inWindow ? requestAnimationFrame.bind(window) : null;
 const nativeRequestIdle = inWindow ? requestIdleCallback.bind(window) : null;
 const trustedScriptText = member("TrustedScript", "toString");

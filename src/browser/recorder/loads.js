@@ -91,13 +91,14 @@ function reportUnfinishedLoads() {
   hub.unloaded.forEach((element) => reportLoad(element, "pending"));
 }
 
+const namesUrl = (/** @type {string} */ css) => indexOf(css, "url(") >= 0 || indexOf(css, "@import") >= 0;
+
 /**
  * @param {Element} element
  * @param {string} text CSS
  */
 function noticeStyleText(element, text) {
-  if (indexOf(text, "url(") < 0 && indexOf(text, "@import") < 0) return;
-  emit(EVENT.styleText, idOf(element), text, baseUrlOf(element));
+  if (namesUrl(text)) emit(EVENT.styleText, idOf(element), text, baseUrlOf(element));
 }
 
 /** @param {Node | null} node */

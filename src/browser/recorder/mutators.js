@@ -86,12 +86,44 @@ const MARKUP = { value: maker("markup"), set: mutator("markup") };
 const reopening = mutator("write", (_, receiver) => {
   hub.realmOfDocument.get(receiver)?.reopened();
 });
+const trustedHtmlText = member("TrustedHTML", "toString");
+
+/**
+ * What `document.write` makes of an argument, where that runs none of the page's code.
+ * @param {unknown} given
+ */
+function writtenText(given) {
+  try {
+    return isObject(given) ? trustedHtmlText(given) : `${given}`;
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * Markup behind a blocking script is parsed after the call has returned, and only its text says whose it is.
+ * @param {string} ending
+ */
+function writer(ending) {
+  return onCall(function trap(native, receiver, args) {
+    acting(trap, args, "write", (site) => {
+      let text = "";
+      for (let i = 0; i < args.length; i++) text += writtenText(args[i]);
+      actAs(site, "write");
+      emit(EVENT.written, idOf(receiver), idOf(currentScriptOf(receiver)), text + ending);
+      apply(native, receiver, args);
+      drain();
+      hub.realmOfDocument.get(receiver)?.reopened();
+    });
+  });
+}
+
 const internalShadowOf = member("ElementInternals", "shadowRoot");
 
 /** @type {Record<string, Handlers>} Members that need more than a drain. */
 const SPECIAL_MUTATORS = bare({
-  "Document.write": { value: reopening },
-  "Document.writeln": { value: reopening },
+  "Document.write": { value: writer("") },
+  "Document.writeln": { value: writer("\n") },
   "Document.open": { value: reopening },
   "Document.close": { value: mutator("write") },
   "Document.adoptNode": {

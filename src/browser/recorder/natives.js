@@ -97,6 +97,7 @@ const nativeSetTimeout = setTimeout.bind(realmGlobal);
 const nativeQueueMicrotask = queueMicrotask.bind(realmGlobal);
 const elapsed = performance.now.bind(performance);
 const timeOrigin = performance.timeOrigin;
+const now = () => timeOrigin + elapsed();
 
 const nodeTypeOf = member("Node", "nodeType");
 const nodeNameOf = member("Node", "nodeName");

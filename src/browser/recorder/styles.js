@@ -1,5 +1,5 @@
 // `style.color = …` and `dataset.x = …` have no setter to wrap, so the page gets a stand-in for
-// the whole object.
+// the whole object. Style sheets are hooked only for the URLs that a script puts in them.
 
 /** @type {(key: unknown) => string} */
 const styleVia = (key) => (typeof key === "string" && key !== "cssText" ? `style ${key}` : "");
@@ -36,7 +36,35 @@ const ATTRIBUTE_OBJECTS = {
   dataset: { get: givesStandIn(writesAttributes(() => "")) },
 };
 
+/**
+ * Rules and fonts that a script makes are in no element, and their requests come with no stack.
+ * @param {Function} trap
+ * @param {any[]} args
+ * @param {string | null} base
+ */
+function noticeRules(trap, args, base) {
+  for (let i = 0; i < args.length; i++) {
+    if (typeof args[i] !== "string" || !namesUrl(args[i])) continue;
+    noticeDocument();
+    actAs(callerOf(trap, args));
+    emit(EVENT.styleText, 0, args[i], base ?? baseUrlOf(document));
+  }
+}
+
+const sheetUrlOf = member("StyleSheet", "href");
+const addingRules = onCall(function trap(native, receiver, args) {
+  const result = apply(native, receiver, args);
+  // `replace` is only for sheets that have no URL, and does not throw for a wrong receiver.
+  noticeRules(trap, args, native.name === "replace" ? null : sheetUrlOf(receiver));
+  return result;
+});
+
 function hookStyles() {
+  for (const name of ["insertRule", "addRule", "replace", "replaceSync"]) wrapMember("CSSStyleSheet", name, { value: addingRules });
+  wrapConstructor("FontFace", function trap(native, args, newTarget) {
+    noticeRules(trap, args, null);
+    return constructNative(native, args, newTarget);
+  });
   const ofFirstArgument = styleMutator((args) => argument(args, 0));
   const ofWholeStyle = styleMutator(() => null);
   const float = styleMutator(() => "float");

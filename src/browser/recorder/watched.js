@@ -12,7 +12,7 @@ const WEB_APIS = {
   PerformanceNavigation: "*",
   PerformanceTiming: "*",
   XMLHttpRequest: "* constructor",
-  Window: "performance fetch postMessage matchMedia devicePixelRatio queryLocalFonts getScreenDetails",
+  Window: "performance fetch open postMessage matchMedia devicePixelRatio queryLocalFonts getScreenDetails",
   WorkerGlobalScope: "performance fetch importScripts",
   Document: "referrer hasStorageAccess requestStorageAccess browsingTopics",
   // Canvas and WebGL
@@ -82,3 +82,6 @@ const ANSWERS_SOON = /^(IDB|Worker\.|SharedWorker\.|DedicatedWorkerGlobalScope\.
 
 /** The request for their URL comes later, with no stack. */
 const LOADS_LATER = /^((Worker|SharedWorker|EventSource)\.constructor|ServiceWorkerContainer\.register)$/;
+
+/** Their request has no stack when they run as callbacks. */
+const LOADS_NOW = /\.(fetch|sendBeacon)$/;

@@ -24,8 +24,6 @@ pub struct Actor {
     pub position: Option<u32>,
     /// Several identical scripts fit, and this is the newest.
     pub ambiguous: bool,
-    /// A native ran as a callback, and this script registered it.
-    pub registered: bool,
 }
 
 impl Actor {
@@ -33,7 +31,7 @@ impl Actor {
     pub const UNKNOWN: Self = Self::plain(Who::Unknown);
 
     pub const fn plain(who: Who) -> Self {
-        Self { who, callers: None, position: None, ambiguous: false, registered: false }
+        Self { who, callers: None, position: None, ambiguous: false }
     }
 
     pub fn script(&self) -> Option<ScriptIndex> {
@@ -117,7 +115,7 @@ impl Builder<'_> {
             Some(Site::Traced { context, fallback }) => {
                 let stack = self.sites.traces.get(&key).cloned().unwrap_or_default();
                 match self.actor_from_frames(&stack) {
-                    Actor { who: Who::Unknown, .. } => (Actor { registered: true, ..self.actor_at(fallback) }, context),
+                    Actor { who: Who::Unknown, .. } => (self.actor_at(fallback), context),
                     actor => (actor, context),
                 }
             }
@@ -152,14 +150,11 @@ impl Builder<'_> {
         actor: &Actor,
         kind: EdgeType,
         document: DomId,
-        mut data: Data,
+        data: Data,
     ) -> (NodeIndex, Data) {
         use EdgeType::*;
         if let Some(script) = actor.script().and_then(|script| self.scripts.node(script)) {
-            if actor.ambiguous {
-                self.out.ambiguous += 1;
-                data.set(Key::Attribution, "ambiguous");
-            }
+            let data = self.out.with_doubt(data, actor.ambiguous);
             return (script, data.with_some(Key::Stack, self.scripts.ids_as_text(actor.callers.as_ref())));
         }
         let parser = self.dom.parser_of(document);

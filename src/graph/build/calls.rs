@@ -68,10 +68,6 @@ impl Builder<'_> {
         if let Some(edge) = result.filter(|_| call.result.is_some_and(|result| result.contains("\"Promise\""))) {
             self.calls.promises.insert((self.hub, number), edge);
         }
-        let makes_request = [".fetch", "XMLHttpRequest.send", ".sendBeacon"].iter().any(|end| call.name.ends_with(end));
-        if makes_request && self.actor.registered {
-            self.requests.registrars.push_back(self.actor.clone());
-        }
     }
 
     fn draw_call(&mut self, document: DomId, call: &Call) -> Option<EdgeIndex> {

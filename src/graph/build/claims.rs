@@ -1,14 +1,17 @@
 //! Matches requests to the elements that asked for them. The browser does not say which that is,
 //! and often requests a URL before its element exists, so this looks over the whole log first.
 
+mod loader;
+
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use loader::Loader;
 use regex::Regex;
 use url::Url;
 
 use crate::capture::{
-    Batch, DocumentLog, Entry, Event, Exchange, FrameId, HubId, LoadOutcome, NodeRef, PARSER_SITE, Realm, Text, Via,
+    Batch, DocumentLog, Entry, Event, Exchange, FrameId, HubId, LoadOutcome, NodeRef, Outcome, PARSER_SITE, Realm, Via,
 };
 use crate::site::without_fragment;
 
@@ -22,33 +25,24 @@ struct Claim {
     /// The hub's batch before the one that told of it. A request older than that was not its doing.
     after_entry: usize,
     ended: Option<(usize, LoadOutcome)>,
+    /// The batch in which the element was given another URL.
+    replaced_in: Option<usize>,
     request: Option<usize>,
-}
-
-#[derive(Default)]
-struct Element {
-    tag: String,
-    /// Every `rel` that it has had.
-    relations: String,
-    is_lazy: bool,
-    after_entry: usize,
-    by_parser: bool,
 }
 
 #[derive(Default)]
 pub struct Claims {
     by_url: HashMap<String, Vec<Claim>>,
-    elements: HashMap<ElementRef, Element>,
+    elements: HashMap<ElementRef, Loader>,
+    loads: usize,
+    /// URLs in the rules and fonts that scripts made.
+    named_by_scripts: HashSet<String>,
     /// The window document that each node was last put in, as far as can be told without a tree.
     documents: HashMap<ElementRef, NodeRef>,
     frames: HashMap<ElementRef, FrameId>,
-    matched: HashMap<usize, ElementRef>,
+    /// Each request's element, and whether another fits as well.
+    matched: HashMap<usize, (ElementRef, bool)>,
 }
-
-const LOADING_TAGS: [&str; 17] = [
-    "img", "script", "link", "video", "audio", "source", "track", "input", "embed", "object", "image", "use",
-    "feimage", "body", "table", "td", "th",
-];
 
 impl Claims {
     pub fn new(log: &DocumentLog, batches: &[Option<Batch>]) -> Self {
@@ -57,11 +51,12 @@ impl Claims {
         for (index, (entry, batch)) in log.entries.iter().zip(batches).enumerate() {
             let (Entry::Batch { realm, .. }, Some(Batch(hub, events))) = (entry, batch) else { continue };
             let after_entry = last_batches.insert(*hub, index).unwrap_or_default();
-            let mut by_parser = false;
+            let (mut by_parser, mut via) = (false, Via::Plain);
             for event in events {
                 match event {
-                    Event::Act(site, _, via) => {
-                        by_parser = *site == PARSER_SITE || Via::from(&**via) == Via::DocumentWrite
+                    Event::Act(site, _, how) => {
+                        via = Via::from(&**how);
+                        by_parser = *site == PARSER_SITE || via == Via::DocumentWrite;
                     }
                     Event::WindowDocument(id, ..) => {
                         claims.documents.insert((*hub, *id), *id);
@@ -69,7 +64,7 @@ impl Claims {
                             claims.frames.insert((*hub, *id), frame.clone());
                         }
                     }
-                    _ => claims.read(*hub, event, (after_entry, index), by_parser),
+                    _ => claims.read(*hub, event, (after_entry, index), by_parser, &via),
                 }
             }
         }
@@ -79,32 +74,48 @@ impl Claims {
         claims
     }
 
-    fn read(&mut self, hub: HubId, event: &Event, (after_entry, entry): (usize, usize), by_parser: bool) {
+    fn read(&mut self, hub: HubId, event: &Event, (after_entry, entry): (usize, usize), by_parser: bool, via: &Via) {
         let claim = |id: &NodeRef, by_css| Claim {
             element: (hub, *id),
             by_css,
             by_parser,
             after_entry,
             ended: None,
+            replaced_in: None,
             request: None,
         };
         match event {
             Event::Element(id, document, parent, _, name, _) => {
                 self.follow(hub, *id, if *parent == 0 { *document } else { *parent });
-                if LOADING_TAGS.iter().any(|tag| tag.eq_ignore_ascii_case(name)) {
-                    let element =
-                        Element { tag: name.to_ascii_lowercase(), after_entry, by_parser, ..Element::default() };
+                if let Some(mut element) = Loader::new(name, after_entry, by_parser, via) {
+                    element.inserted_after = (*parent != 0).then_some(after_entry);
                     self.elements.insert((hub, *id), element);
                 }
             }
             Event::Fragment(id, document, ..) => self.follow(hub, *id, *document),
-            Event::Insert(id, parent, _) => self.follow(hub, *id, *parent),
-            Event::Attribute(id, name, Some(value)) => {
+            Event::Insert(id, parent, _) => {
+                self.follow(hub, *id, *parent);
                 if let Some(element) = self.elements.get_mut(&(hub, *id)) {
-                    element.note_attribute(name, value);
+                    element.inserted_after.get_or_insert(after_entry);
                 }
             }
-            Event::WantsUrl(id, url) => self.claims_on(url).push(claim(id, false)),
+            Event::Attribute(id, name, value) => {
+                if let Some(element) = self.elements.get_mut(&(hub, *id)) {
+                    element.note_attribute(name, value.as_ref());
+                }
+            }
+            Event::WantsUrl(id, url) => {
+                let element = self.elements.get_mut(&(hub, *id)).filter(|element| element.tag != "video");
+                if let Some(old) = element.and_then(|element| element.wanted.replace(url.clone()))
+                    && let Some(own) = self.own_claim((hub, *id), &old)
+                {
+                    own.replaced_in = Some(entry);
+                }
+                self.claims_on(url).push(claim(id, false));
+            }
+            Event::StyleText(0, css, base) => {
+                self.named_by_scripts.extend(css_urls(css, base).into_iter().map(String::from))
+            }
             Event::StyleText(id, css, base) => {
                 for url in css_urls(css, base) {
                     let claims = self.claims_on(url.as_str());
@@ -114,16 +125,22 @@ impl Claims {
                 }
             }
             Event::Loaded(id, url, outcome) => {
-                let born = self
-                    .elements
-                    .get(&(hub, *id))
-                    .map_or((after_entry, false), |element| (element.after_entry, element.by_parser));
-                let claims = self.claims_on(url);
                 let ended = (*outcome != LoadOutcome::Pending).then_some((entry, *outcome));
-                match claims.iter_mut().rfind(|claim| claim.element == (hub, *id) && !claim.by_css) {
+                let mut born = (after_entry, false);
+                if let Some(element) = self.elements.get_mut(&(hub, *id)) {
+                    self.loads += 1;
+                    element.load_rank = element.load_rank.or(ended.and(Some(self.loads)));
+                    born = (element.born_after, element.by_parser);
+                }
+                match self.own_claim((hub, *id), url) {
                     Some(own) => own.ended = own.ended.or(ended),
                     // Chosen from a `srcset` or a `<source>`.
-                    None => claims.push(Claim { after_entry: born.0, by_parser: born.1, ended, ..claim(id, false) }),
+                    None => self.claims_on(url).push(Claim {
+                        after_entry: born.0,
+                        by_parser: born.1,
+                        ended,
+                        ..claim(id, false)
+                    }),
                 }
             }
             _ => {}
@@ -140,72 +157,91 @@ impl Claims {
         self.by_url.entry(without_fragment(url).to_owned()).or_default()
     }
 
-    /// Gives a request to the earliest element that could have made it and had not loaded the URL already.
-    fn assign(&mut self, index: usize, exchange: &Exchange, log: &DocumentLog) {
-        let Some(claims) = self.by_url.get_mut(exchange.url()).filter(|_| exchange.worker.is_none()) else { return };
+    fn own_claim(&mut self, element: ElementRef, url: &str) -> Option<&mut Claim> {
+        self.claims_on(url).iter_mut().rfind(|claim| claim.element == element && !claim.by_css)
+    }
+
+    fn frame_of(&self, (hub, node): ElementRef) -> Option<&FrameId> {
+        self.frames.get(&(hub, *self.documents.get(&(hub, node))?))
+    }
+
+    fn could_have_made(&self, claim: &Claim, exchange: &Exchange) -> bool {
         let initiator = &exchange.initiator;
-        let is_import = initiator.is_script && initiator.stack.is_empty() && initiator.url.is_some();
-        if is_import || style_sheet_behind(exchange, log).is_some() {
-            return;
+        // The parser looks ahead for URLs, also in text being written, where it gives a place as well as a stack.
+        let is_early = claim.by_parser && (!initiator.is_script || initiator.place.is_some());
+        let is_after = |entry: usize| entry < exchange.position || is_early;
+        let mut ends = claim.ended.map(|(entry, _)| entry).into_iter().chain(claim.replaced_in);
+        if claim.request.is_some() || !is_after(claim.after_entry) || ends.any(|entry| entry < exchange.position) {
+            return false;
         }
-        let could_have = |claim: &&mut Claim| {
-            let in_time = claim.after_entry < exchange.position || claim.by_parser && !initiator.is_script;
-            let loads_kind = match self.elements.get(&claim.element) {
-                _ if claim.by_css => matches!(exchange.kind.as_str(), "Image" | "Font" | "Stylesheet"),
-                element => element.is_some_and(|element| element.loads(&exchange.kind)),
-            };
-            claim.request.is_none()
-                && in_time
-                && loads_kind
-                && claim.ended.is_none_or(|(entry, _)| entry >= exchange.position)
-        };
-        let unlikelihood = |claim: &&mut Claim| {
-            let frame =
-                self.documents.get(&claim.element).and_then(|document| self.frames.get(&(claim.element.0, *document)));
-            let is_lazy = self.elements.get(&claim.element).is_some_and(|element| element.is_lazy);
-            (frame != exchange.frame.as_ref(), claim.ended.is_none(), is_lazy)
-        };
-        if let Some(claim) = claims.iter_mut().filter(could_have).min_by_key(unlikelihood) {
-            claim.request = Some(index);
-            self.matched.insert(index, claim.element);
+        match self.elements.get(&claim.element) {
+            _ if claim.by_css => matches!(exchange.kind.as_str(), "Image" | "Font" | "Stylesheet"),
+            Some(element) if element.tag == "script" && !element.inserted_after.is_some_and(is_after) => false,
+            Some(element) => {
+                // An image that waits to be seen, or is in a template, would have told of an answer.
+                let is_idle_image = element.tag == "img"
+                    && (element.is_lazy || self.frame_of(claim.element).is_none())
+                    && claim.replaced_in.is_none()
+                    && !matches!(exchange.outcome, Outcome::Unanswered);
+                element.loads(&exchange.kind) && (claim.ended.is_some() || !is_idle_image && !element.is_idle_script())
+            }
+            None => false,
         }
     }
 
+    /// Gives a request to the earliest element that could have made it and had not loaded the URL already.
+    fn assign(&mut self, index: usize, exchange: &Exchange, log: &DocumentLog) -> Option<()> {
+        let claims = self.by_url.get(exchange.url()).filter(|_| exchange.worker.is_none())?;
+        let initiator = &exchange.initiator;
+        let is_import = initiator.is_script && initiator.stack.is_empty() && initiator.url.is_some();
+        if is_import || style_sheet_behind(exchange, log).is_some() {
+            return None;
+        }
+        let fitting = || claims.iter().enumerate().filter(|(_, claim)| self.could_have_made(claim, exchange));
+        let is_elsewhere = |claim: &Claim| self.frame_of(claim.element) != exchange.frame.as_ref();
+        let (place, best) = fitting().min_by_key(|(_, claim)| {
+            let is_lazy = self.elements.get(&claim.element).is_some_and(|element| element.is_lazy);
+            (is_elsewhere(claim), claim.ended.is_none(), is_lazy)
+        })?;
+        // CSS loads only what is shown, and no event says that it did.
+        let is_rival = |other: &Claim| {
+            other.element != best.element && (best.by_css || other.by_css) && is_elsewhere(other) == is_elsewhere(best)
+        };
+        let in_doubt = best.ended.is_none()
+            && (self.is_named_by_script(exchange.url()) || fitting().any(|(_, other)| is_rival(other)));
+        self.matched.insert(index, (best.element, in_doubt));
+        self.claims_on(exchange.url())[place].request = Some(index);
+        Some(())
+    }
+
     pub fn element_for(&self, request: usize) -> Option<ElementRef> {
-        self.matched.get(&request).copied()
+        Some(self.matched.get(&request)?.0)
+    }
+
+    pub fn is_in_doubt(&self, request: usize) -> bool {
+        self.matched.get(&request).is_some_and(|(_, in_doubt)| *in_doubt)
+    }
+
+    pub fn is_named_by_script(&self, url: &str) -> bool {
+        self.named_by_scripts.contains(url)
+    }
+
+    pub fn load_rank(&self, element: ElementRef) -> usize {
+        self.elements.get(&element).and_then(|element| element.load_rank).unwrap_or(usize::MAX)
+    }
+
+    /// The link that applies a style sheet, where another only preloaded it.
+    pub fn applier_of(&self, sheet: usize, log: &DocumentLog) -> Option<ElementRef> {
+        let applies = |link: &ElementRef| self.elements.get(link).is_some_and(|link| link.is_related("stylesheet"));
+        let preloader = self.element_for(sheet).filter(|element| !applies(element))?;
+        let links = self.by_url.get(log.exchanges[sheet].url())?.iter().map(|claim| claim.element);
+        links.filter(applies).find(|&link| self.frame_of(link) == self.frame_of(preloader))
     }
 
     /// Whether an element that loaded a URL did so with no request of its own.
     pub fn was_served_by_another(&self, element: ElementRef, url: &str) -> bool {
         let claims = self.by_url.get(url).map_or(&[][..], Vec::as_slice);
         !claims.iter().any(|claim| claim.element == element && claim.request.is_some())
-    }
-}
-
-impl Element {
-    fn note_attribute(&mut self, name: &Text, value: &Text) {
-        match &**name {
-            "rel" => self.relations += &format!(" {}", value.to_ascii_lowercase()),
-            "loading" => self.is_lazy = value.eq_ignore_ascii_case("lazy"),
-            _ => {}
-        }
-    }
-
-    /// Whether it can make a request of one of the browser's resource types.
-    fn loads(&self, kind: &str) -> bool {
-        let related = |relation| self.relations.split_whitespace().any(|given| given == relation);
-        match (self.tag.as_str(), kind) {
-            (_, "Document" | "Preflight" | "Ping") => false,
-            ("link", _) if related("preload") || related("prefetch") => true,
-            ("link", "Stylesheet") => related("stylesheet"),
-            ("link", "Script") => related("modulepreload"),
-            ("link", "Manifest") => related("manifest"),
-            ("link", "Other") => self.relations.contains("icon") || related("compression-dictionary"),
-            ("script", "Script") | ("track", "TextTrack") | ("video" | "audio" | "source", "Media") => true,
-            ("use" | "feimage" | "embed" | "object", "Other") => true,
-            (tag, "Image") => !matches!(tag, "link" | "script" | "track" | "audio" | "source"),
-            _ => false,
-        }
     }
 }
 
@@ -221,7 +257,7 @@ pub fn style_sheet_behind(exchange: &Exchange, log: &DocumentLog) -> Option<usiz
     sheets.min_by_key(|(_, sheet)| sheet.frame != exchange.frame).map(|(index, _)| index)
 }
 
-fn css_urls(css: &str, base: &str) -> Vec<Url> {
+pub fn css_urls(css: &str, base: &str) -> Vec<Url> {
     static URLS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?:url\(|@import)\s*(?:"([^"]*)"|'([^']*)')|url\(\s*([^)\s]*)"#).expect("the pattern is valid")
     });

@@ -168,11 +168,7 @@ impl Builder<'_> {
         };
         let target = self.place_script(script, None, patience)?;
         let Listener { node, identity, .. } = &self.listeners.all[index];
-        self.out.ambiguous += u64::from(in_doubt);
-        let data = identity
-            .clone()
-            .with_flag(Key::Synthetic, !trusted)
-            .with_some(Key::Attribution, in_doubt.then_some("ambiguous"));
+        let data = self.out.with_doubt(identity.clone().with_flag(Key::Synthetic, !trusted), in_doubt);
         self.out.edge(self.dom.get(*node).index, EdgeType::EventListener, target, data);
         Some(())
     }

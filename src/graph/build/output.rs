@@ -77,6 +77,12 @@ impl Output {
         self.graph.add_edge(source, target, edge)
     }
 
+    /// Marks and counts an edge whose source is only the likeliest.
+    pub fn with_doubt(&mut self, data: Data, in_doubt: bool) -> Data {
+        self.ambiguous += u64::from(in_doubt);
+        data.with_some(Key::Attribution, in_doubt.then_some("ambiguous"))
+    }
+
     /// The one node of this type.
     pub fn only(&mut self, kind: NodeType) -> NodeIndex {
         self.named(kind, None, "")

@@ -1,11 +1,9 @@
 //! Draws each request from its requester: start, redirects, and the answer.
 
-use std::collections::VecDeque;
-
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::actors::{Actor, Who};
+use super::actors::Actor;
 use super::claims::style_sheet_behind;
 use super::dom::{DomId, Role};
 use super::scripts::script_id;
@@ -36,9 +34,8 @@ struct Started {
 
 pub struct Requests {
     started: Vec<Option<Started>>,
+    /// Under both the URL that was asked for and the one that answered.
     by_url: HashMap<String, Vec<usize>>,
-    /// Scripts that had `fetch` or the like run as a callback, so that the request has no stack.
-    pub registrars: VecDeque<Actor>,
     shared_loads: u64,
     pub bodies_missing: u64,
     pub pending: u64,
@@ -48,10 +45,13 @@ impl Requests {
     pub fn new(log: &DocumentLog) -> Self {
         let mut by_url: HashMap<_, Vec<_>> = HashMap::default();
         for (index, exchange) in log.exchanges.iter().enumerate() {
-            by_url.entry(exchange.url().to_owned()).or_default().push(index);
+            let redirected_to = exchange.hops[1..].last().map(|hop| &*hop.url);
+            for url in redirected_to.into_iter().chain([exchange.url()]) {
+                by_url.entry(url.to_owned()).or_default().push(index);
+            }
         }
         let started = vec![None; log.exchanges.len()];
-        Self { started, by_url, registrars: VecDeque::new(), shared_loads: 0, bodies_missing: 0, pending: 0 }
+        Self { started, by_url, shared_loads: 0, bodies_missing: 0, pending: 0 }
     }
 
     pub fn is_from(&self, exchange: &Exchange, realm: RealmId, log: &DocumentLog) -> bool {
@@ -61,10 +61,19 @@ impl Requests {
         }
     }
 
+    fn with_url(&self, url: &str) -> impl Iterator<Item = usize> {
+        self.by_url.get(url).into_iter().flatten().copied()
+    }
+
+    /// The first URL of each request that started or ended at this one.
+    pub fn asked_for_as<'a>(&self, url: &str, log: &'a DocumentLog) -> impl Iterator<Item = &'a str> {
+        self.with_url(url).map(|index| log.exchanges[index].url())
+    }
+
     /// The first request for a script's URL, from its own realm if there is one.
     pub fn first_for(&self, url: &str, realm: RealmId, log: &DocumentLog) -> Option<usize> {
-        let requests = self.by_url.get(url)?.iter().copied();
-        let for_code = requests.filter(|&index| matches!(log.exchanges[index].kind.as_str(), "Script" | "Other"));
+        let for_code =
+            self.with_url(url).filter(|&index| matches!(log.exchanges[index].kind.as_str(), "Script" | "Other"));
         for_code.min_by_key(|&index| !self.is_from(&log.exchanges[index], realm, log))
     }
 }
@@ -112,7 +121,10 @@ impl Builder<'_> {
         let may_wait = patience == Patience::MayWait;
         if let Some((hub, element)) = self.claims.element_for(index) {
             match self.dom.find(hub, element) {
-                Some(element) => return Some((Requester::Element(element), Data::default())),
+                Some(element) => {
+                    let data = self.out.with_doubt(Data::default(), self.claims.is_in_doubt(index));
+                    return Some((Requester::Element(element), data));
+                }
                 None if may_wait => return None,
                 None => {}
             }
@@ -121,49 +133,60 @@ impl Builder<'_> {
         let named_by =
             Data::default().with_some(Key::Initiator, exchange.initiator.url.as_deref().filter(|url| !url.is_empty()));
         if let Some(sheet) = style_sheet_behind(exchange, self.log) {
-            match &self.requests.started[sheet] {
-                Some(started) => return Some((started.requester.clone(), named_by)),
-                None if may_wait => return None,
-                None => {}
+            // A script can add rules to a sheet that has a URL.
+            if let Some(starter) = self.scripts.starter_of(exchange.url()) {
+                return Some((Requester::Actor(Actor { ambiguous: true, ..starter }, document), Data::default()));
+            }
+            let applier = self.claims.applier_of(sheet, self.log).and_then(|(hub, link)| self.dom.find(hub, link));
+            match (applier, &self.requests.started[sheet]) {
+                (Some(link), _) => return Some((Requester::Element(link), named_by)),
+                (_, Some(started)) => return Some((started.requester.clone(), named_by)),
+                _ if may_wait => return None,
+                _ => {}
             }
         }
 
-        let script = self.importing_script(index);
+        let importer = self.importing_script(index);
+        let script = importer.as_ref().and_then(Actor::script);
         for script in exchange.initiator.stack.iter().rev().map(|frame| frame.script).chain(script) {
             if self.place_script(script, None, patience).is_none() && may_wait {
                 return None;
             }
         }
         let by_script = Data::default().with_some(Key::InitiatorScript, script.map(script_id));
-        let parser = Requester::Actor(Actor::PARSER, document);
         if exchange.kind == "Document" {
-            return Some((parser, if exchange.position == 0 { named_by } else { by_script }));
+            let data = if exchange.position == 0 { named_by } else { by_script };
+            return Some((Requester::Actor(Actor::PARSER, document), data));
         }
         // pagegraph-query finds a module's URL among the requests of the element that heads its imports.
         let is_module = exchange.kind == "Script" && exchange.worker.is_none();
         if let Some(element) = script.and_then(|script| self.scripts.heading_element(script)).filter(|_| is_module) {
-            return Some((Requester::Element(element), by_script));
+            let in_doubt = importer.is_some_and(|importer| importer.ambiguous);
+            return Some((Requester::Element(element), self.out.with_doubt(by_script, in_doubt)));
         }
-        let is_for_worker =
-            self.log.realms.iter().any(|realm| matches!(realm, Realm::Worker { url, .. } if url == exchange.url()));
-        let starter = self
-            .scripts
-            .starter_of(exchange.url())
-            .filter(|_| matches!(exchange.kind.as_str(), "Script" | "Other" | "EventSource"));
-        let needs_script = matches!(exchange.kind.as_str(), "Fetch" | "XHR" | "WebSocket" | "EventSource")
-            || exchange.initiator.is_script;
-        let actor = match script {
+        let actor = match importer {
             Some(_) if !exchange.initiator.stack.is_empty() => self.actor_from_frames(&exchange.initiator.stack),
-            Some(script) => Actor::plain(Who::Script(script)),
-            None if starter.is_some() => starter?,
-            None if !needs_script && !is_for_worker => return Some((parser, Data::default())),
-            None => match self.requests.registrars.pop_front() {
-                Some(registrar) => registrar,
-                None if may_wait => return None,
-                None => Actor::UNKNOWN,
-            },
+            Some(importer) => importer,
+            None => self.actor_with_no_stack(exchange, patience)?,
         };
         Some((Requester::Actor(actor, document), Data::default()))
+    }
+
+    /// The script that said it would load the URL, else the parser if it can have, else nobody.
+    fn actor_with_no_stack(&self, exchange: &Exchange, patience: Patience) -> Option<Actor> {
+        let url = exchange.url();
+        let is_for_worker = |realm: &Realm| matches!(realm, Realm::Worker { url: own, .. } if own == url);
+        let needs_script = matches!(exchange.kind.as_str(), "Fetch" | "XHR" | "WebSocket" | "EventSource")
+            || exchange.initiator.is_script
+            || self.log.realms.iter().any(is_for_worker)
+            || self.claims.is_named_by_script(url);
+        match self.scripts.starter_of(url) {
+            None if needs_script && patience == Patience::MayWait => None,
+            // The parser's would have an element. These come of rules, animations and calls that no hook saw.
+            None if needs_script || matches!(exchange.kind.as_str(), "Image" | "Font" | "Ping") => Some(Actor::UNKNOWN),
+            None => Some(Actor::PARSER),
+            starter => starter,
+        }
     }
 
     /// The document that made a request, or for a navigation, the one that it brought.
@@ -243,27 +266,28 @@ impl Builder<'_> {
         if outcome == LoadOutcome::Pending || !self.claims.was_served_by_another((self.hub, element), url) {
             return None;
         }
-        let is_answered =
-            |exchange: &&Exchange| exchange.kind != "Document" && !matches!(exchange.outcome, Outcome::Unanswered);
-        let original =
-            self.requests.by_url.get(url)?.iter().map(|&index| &self.log.exchanges[index]).find(is_answered)?;
+        let is_answered = |&index: &usize| {
+            let exchange = &self.log.exchanges[index];
+            exchange.url() == url && exchange.kind != "Document" && !matches!(exchange.outcome, Outcome::Unanswered)
+        };
+        let original = self.requests.with_url(url).find(is_answered)?;
+        self.draw_shared_load(original, self.node(element)?, Data::default());
+        Some(())
+    }
+
+    pub(super) fn draw_shared_load(&mut self, original: usize, element: DomId, data: Data) {
+        let original = &self.log.exchanges[original];
         self.requests.shared_loads += 1;
         let id = FIRST_SHARED_LOAD_ID + self.requests.shared_loads;
         let hop = Hop {
-            url: url.into(),
+            url: original.url().into(),
             method: "GET".into(),
             response: original.last_hop().response.clone(),
             ..Hop::default()
         };
         let exchange = Exchange { hops: vec![hop], ..original.clone() };
-        let started = self.draw_start(
-            &exchange,
-            id,
-            Requester::Element(self.node(element)?),
-            Data::default().with(Key::Cache, "shared"),
-        );
+        let started = self.draw_start(&exchange, id, Requester::Element(element), data.with(Key::Cache, "shared"));
         self.draw_answer(&exchange, id, &started, Data::default().with(Key::Cache, "shared"));
-        Some(())
     }
 }
 

@@ -11,7 +11,7 @@ use super::actors::{Actor, Who};
 use super::dom::DomId;
 use super::{Builder, Patience};
 use crate::capture::{
-    CompiledUnder, DocumentLog, QueuedKind, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Via,
+    CompiledUnder, DocumentLog, NodeRef, QueuedKind, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Via,
 };
 use crate::graph::{Data, EdgeType, Key, NodeIndex, NodeType};
 use crate::sha256_hex;
@@ -24,10 +24,15 @@ struct ScriptElement {
     ready_since: Option<u64>,
     text: String,
     url: Option<String>,
+    /// Its place among the page's `load` events, each of which follows its script at once.
+    load_rank: usize,
 }
 
-enum Executor {
-    Element(DomId),
+pub enum Executor {
+    Element {
+        element: DomId,
+        ambiguous: bool,
+    },
     /// By the listener that stands for the attribute.
     Attribute {
         listener: usize,
@@ -64,7 +69,7 @@ pub struct Scripts {
     /// Under both its hash and its URL.
     by_name: HashMap<String, Vec<ScriptIndex>>,
     elements: IndexMap<DomId, ScriptElement>,
-    /// By the hash of the code, or for workers by URL.
+    /// By the hash of the code, or for loads by URL.
     queued: HashMap<(QueuedKind, String), VecDeque<(Actor, Text)>>,
     line_starts: HashMap<ScriptIndex, Vec<u32>>,
     pub sources_missing: u64,
@@ -193,7 +198,7 @@ pub fn text_hash(script: &Script) -> String {
 }
 
 /// Whether a script element with this `type` runs as a module, as a classic script, or not at all.
-fn runs_as_module(kind: Option<&Text>) -> Option<bool> {
+pub fn runs_as_module(kind: Option<&Text>) -> Option<bool> {
     let kind = kind.map(|kind| kind.trim().to_ascii_lowercase()).unwrap_or_default();
     let is_classic =
         kind.is_empty() || ["javascript", "ecmascript", "jscript", "livescript"].iter().any(|name| kind.contains(name));
@@ -208,9 +213,10 @@ impl Builder<'_> {
             (_, Who::Parser) => "inline",
             _ => "inline inside generated element",
         };
-        self.scripts
-            .elements
-            .insert(element, ScriptElement { script_type, ready_since: None, text: String::new(), url: None });
+        self.scripts.elements.insert(
+            element,
+            ScriptElement { script_type, ready_since: None, text: String::new(), url: None, load_rank: usize::MAX },
+        );
     }
 
     /// A script element has come into a document, or its text has changed.
@@ -226,11 +232,13 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn note_script_url(&mut self, element: DomId, url: &str) {
-        if let Some(entry) = self.scripts.elements.get_mut(&element).filter(|entry| entry.ready_since.is_none()) {
-            entry.url = Some(without_fragment(url).into());
-            self.note_script_change(element);
-        }
+    pub(super) fn note_script_url(&mut self, id: NodeRef, url: &str) -> Option<()> {
+        let element = self.node(id)?;
+        let entry = self.scripts.elements.get_mut(&element).filter(|entry| entry.ready_since.is_none())?;
+        entry.url = Some(without_fragment(url).into());
+        entry.load_rank = self.claims.load_rank((self.hub, id));
+        self.note_script_change(element);
+        Some(())
     }
 
     pub(super) fn queue_code(&mut self, kind: QueuedKind, given: &Text) {
@@ -312,15 +320,14 @@ impl Builder<'_> {
 
         let data = Data::default().with(Key::FrameId, self.dom.node_id(document));
         self.scripts.placed[index.0].element = match origin.executor {
-            Executor::Element(element) => {
+            Executor::Element { element, ambiguous } => {
+                let data = self.out.with_doubt(data, ambiguous);
                 self.out.edge(self.dom.get(element).index, EdgeType::Execute, node, data);
                 Some(element)
             }
             Executor::Attribute { listener, ambiguous } => {
                 let (element, name) = self.listeners.run_as(listener, index);
-                self.out.ambiguous += u64::from(ambiguous);
-                let data =
-                    data.with(Key::AttrName, &*name).with_some(Key::Attribution, ambiguous.then_some("ambiguous"));
+                let data = self.out.with_doubt(data.with(Key::AttrName, &*name), ambiguous);
                 self.out.edge(self.dom.get(element).index, EdgeType::ExecuteFromAttribute, node, data);
                 Some(element)
             }
@@ -356,8 +363,9 @@ impl Builder<'_> {
                 CompiledUnder::Hook => {}
             }
         }
+        // A worker's own script is its first, and has another URL if it was redirected.
         if let Realm::Worker { url, .. } = &self.log.realms[script.realm.0]
-            && without_fragment(url) == without_fragment(&script.url)
+            && self.log.scripts.iter().position(|other| other.realm == script.realm) == Some(index.0)
         {
             return Some(Origin::new(external, Executor::Actor(self.scripts.starter_of(url)?)));
         }
@@ -369,14 +377,21 @@ impl Builder<'_> {
             let text = Some(self.listeners.handler_text(listener));
             return (!ambiguous || patience == Patience::LastChance).then_some(Origin { text, ..origin });
         }
-        self.importer_of(script, patience).map(|executor| Origin::new(external, executor))
+        self.importer_of(index, patience).map(|executor| Origin::new(external, executor))
     }
 
-    /// Elements run in the order that they became ready, unless the page says which one is running.
+    /// Elements run in the order that they load or became ready, unless the page says which one is running.
     fn take_element(&mut self, script: &Script, hash: &str, running: Option<DomId>) -> Option<Origin> {
+        let own_url = without_fragment(&script.url);
         let fits = |&(&element, entry): &(&DomId, &ScriptElement)| {
             let has_code = match &entry.url {
-                Some(url) => url == without_fragment(&script.url),
+                // A module goes by the URL that it was redirected to.
+                Some(url)
+                    if script.is_module && self.requests.asked_for_as(own_url, self.log).any(|asked| asked == url) =>
+                {
+                    true
+                }
+                Some(url) => url == own_url,
                 None => script
                     .source
                     .as_ref()
@@ -389,56 +404,15 @@ impl Builder<'_> {
                 && has_code
         };
         let fitting = self.scripts.elements.iter().filter(fits);
-        let (&element, _) = fitting.min_by_key(|(element, entry)| (Some(**element) != running, entry.ready_since))?;
+        let (&element, _) =
+            fitting.min_by_key(|(element, entry)| (Some(**element) != running, entry.load_rank, entry.ready_since))?;
         let entry = self.scripts.elements.swap_remove(&element)?;
         let script_type = match entry.url {
             _ if script.is_module => "module",
             Some(_) => "external file",
-            // Markup written behind a blocking script is parsed later, by the parser, yet has no URL.
-            None if entry.script_type == "inline" && script.url.is_empty() && self.has_address(element) => {
-                "inline inside document write"
-            }
             None => entry.script_type,
         };
         let text = entry.url.is_none().then(|| Text::from(&*entry.text));
-        Some(Origin { script_type, executor: Executor::Element(element), text })
-    }
-
-    fn has_address(&self, element: DomId) -> bool {
-        self.out.graph[self.dom.get(self.dom.document_of(element)).index].text(Key::Url).starts_with("http")
-    }
-
-    /// For a module or a worker's import: whoever requested its URL.
-    fn importer_of(&mut self, script: &Script, patience: Patience) -> Option<Executor> {
-        let is_import = script.is_module || matches!(self.log.realms[script.realm.0], Realm::Worker { .. });
-        let request =
-            self.requests.first_for(without_fragment(&script.url), script.realm, self.log).filter(|_| is_import)?;
-        if let Some(importer) = self.importing_script(request) {
-            self.place_script(importer, None, patience)?;
-            return Some(Executor::Actor(Actor::plain(Who::Script(importer))));
-        }
-        // Fetched by `<link rel=modulepreload>`. Its own script element, if it has one, may be yet to come.
-        let (hub, element) = self.claims.element_for(request).filter(|_| patience == Patience::LastChance)?;
-        self.dom.find(hub, element).map(Executor::Element)
-    }
-
-    /// The script behind a request: the innermost on its stack, or the module with a static import of it.
-    pub(super) fn importing_script(&self, request: usize) -> Option<ScriptIndex> {
-        let exchange = &self.log.exchanges[request];
-        let initiator = &exchange.initiator;
-        if self.claims.element_for(request).is_some() {
-            return None;
-        }
-        let imports = |script: &Script| {
-            script.is_module
-                && initiator.url.as_deref().map(without_fragment) == Some(without_fragment(&script.url))
-                && initiator.line.is_none_or(|line| (script.start.0..=script.end.0).contains(&line))
-                && self.requests.is_from(exchange, script.realm, self.log)
-        };
-        initiator
-            .stack
-            .first()
-            .map(|frame| frame.script)
-            .or_else(|| self.log.scripts.iter().position(imports).map(ScriptIndex))
+        Some(Origin { script_type, executor: Executor::Element { element, ambiguous: false }, text })
     }
 }

@@ -116,6 +116,7 @@ impl NetworkLog {
             if request.exchange.hops.is_empty() {
                 continue;
             }
+            request.drop_unfollowed_redirect();
             request.merge_extra_info();
             let mut exchange = request.exchange;
             exchange.id = index as u64 + 1;
@@ -160,6 +161,21 @@ impl Request {
     fn has_whole_body(&self) -> Option<bool> {
         let response = self.exchange.last_hop().response.as_ref()?;
         self.has_no_body().then_some(true).or(response.length().map(|length| length == self.received))
+    }
+
+    /// With `redirect: "manual"`, the browser announces the next hop and aborts it unsent.
+    fn drop_unfollowed_redirect(&mut self) {
+        let Exchange { kind, hops, outcome, .. } = &mut self.exchange;
+        let was_sent = self.extra_sent.len() > self.hop_has_extra.iter().filter(|has_extra| **has_extra).count();
+        let was_aborted = matches!(outcome, Outcome::Failed { error, .. } if error == ABORTED);
+        if kind == "Fetch"
+            && was_aborted
+            && !was_sent
+            && hops.len() > 1
+            && hops.pop_if(|hop| hop.response.is_none()).is_some()
+        {
+            *outcome = Outcome::Unanswered;
+        }
     }
 
     fn merge_extra_info(&mut self) {

@@ -133,6 +133,8 @@ pub enum QueuedKind {
     Url,
     /// A URL that will be requested with no stack, such as a worker's script.
     Load,
+    /// The action of a form that was submitted.
+    Form,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use petgraph::visit::EdgeRef;
+
 use super::Analysis;
-use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
+use crate::graph::{Edge, EdgeIndex, EdgeType, Key, NodeIndex, NodeType};
 use crate::terminal::shortened;
 
 const MAX_CHAIN: usize = 1000;
@@ -95,14 +97,52 @@ impl Analysis<'_> {
             (Some((_, inserter)), _) => ("inserted by", inserter),
             (None, maker) => ("created by", maker.map_or(Link::Unknown, |(_, maker)| maker)),
         };
-        let sets_url =
-            |edge: &Edge| edge.id < before && before != u64::MAX && URL_ATTRIBUTES.contains(&edge.text(Key::Key));
-        let setter =
-            self.page.edges_into(node, EdgeType::SetAttribute).into_iter().rfind(|(edge, _)| sets_url(&graph[*edge]));
-        let setter = setter.map(|(edge, source)| self.actor(source, &graph[edge]));
-        setter
-            .filter(|setter| *setter != origin.1 && !matches!(setter, Link::Document(_)))
-            .map_or(origin, |setter| ("given its URL by", setter))
+        let (relation, setter) = match self.namer(node, before) {
+            Some((relation, (edge, source))) => (relation, self.actor(source, &graph[edge])),
+            None => origin,
+        };
+        if setter == origin.1 || matches!(setter, Link::Document(_)) { origin } else { (relation, setter) }
+    }
+
+    /// The edge that gave an element the URL or handler which it used in the edge with this id.
+    fn namer(&self, node: NodeIndex, id: u64) -> Option<(&'static str, (EdgeIndex, NodeIndex))> {
+        let graph = &self.page.graph;
+        let settings = |node, keys: &[&str]| {
+            let mut edges = self.page.edges_into(node, EdgeType::SetAttribute);
+            edges.retain(|(edge, _)| graph[*edge].id < id && keys.contains(&graph[*edge].text(Key::Key)));
+            edges
+        };
+        let own = settings(node, &URL_ATTRIBUTES).pop().filter(|_| id != u64::MAX);
+        let used = graph.edges(node).find(|edge| edge.weight().id == id);
+        if let Some(name) = used.and_then(|edge| edge.weight().data.text(Key::AttrName)) {
+            return Some(("given its handler by", settings(node, &[name]).pop()?));
+        }
+        // URLs are written relative and escaped in many ways, but mostly keep their last part.
+        let file = used
+            .and_then(|edge| graph[edge.target()].text(Key::Url).rsplit('/').next())
+            .filter(|file| !file.is_empty());
+        let elsewhere = file.and_then(|file| {
+            let names_it = |(edge, _): &(EdgeIndex, NodeIndex)| graph[*edge].text(Key::Value).contains(file);
+            let children = |node| {
+                graph.edges(node).filter(|edge| edge.weight().kind == EdgeType::Document).map(|edge| edge.target())
+            };
+            let parent = self.page.edges_into(node, EdgeType::Document).pop().map(|(_, parent)| parent);
+            let in_text = || {
+                let text = children(node).find(|&child| graph[child].text(Key::Text).contains(file))?;
+                self.page.edges_into(text, EdgeType::InsertNode).first().copied()
+            };
+            let in_source = || {
+                let holder = parent.filter(|&parent| graph[parent].text(Key::TagName) == "PICTURE").unwrap_or(node);
+                let sources = children(holder).filter(|&child| graph[child].text(Key::TagName) == "SOURCE");
+                sources.flat_map(|source| settings(source, &URL_ATTRIBUTES)).find(names_it)
+            };
+            match graph[node].text(Key::TagName) {
+                _ if own.as_ref().is_some_and(names_it) => None,
+                "STYLE" => in_text(),
+                _ => settings(node, &["style"]).into_iter().find(names_it).or_else(in_source),
+            }
+        });
+        Some(("given its URL by", elsewhere.or(own)?))
     }
 
     /// Nearest first. It ends early in a file whose causes form a cycle.

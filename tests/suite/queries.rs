@@ -123,3 +123,22 @@ fn the_viewer_draws_and_searches_and_runs_nothing_recorded() {
         json!({ "hit": 0, "images": 0, "boxes": 3, "bars": true, "found": 1, "source": "// </script>", "action": true })
     );
 }
+
+#[test]
+fn why_names_the_script_that_gave_the_pages_own_element_its_url_or_handler() {
+    let page = "<style id=sheet></style><p id=box>x<p class=ruled>y<picture><source id=wide><img></picture><button id=button></button>
+        <iframe name=sink></iframe><form id=form target=sink action=sent.html><input name=a></form><script src=app.js></script>
+        <script>box.style.color = 'red'; button.click()</script>";
+    let app = "box.style.background = 'url(inline.svg)'; sheet.textContent = '.ruled { background: url(ruled.svg) }';
+        wide.srcset = 'source.svg'; button.setAttribute('onclick', 'fetch(`handled`)'); form.submit()";
+    let site = Site::new(move |seen| match &*seen.path {
+        "/" => ok(page),
+        "/app.js" => ok(app),
+        _ => ok(PIXEL),
+    });
+    let scan = crawl(&[&site.url("/")]);
+    for request in ["inline.svg", "ruled.svg", "source.svg", "handled", "sent.html"] {
+        let answer = scan.query("why", &["--request", request]).to_string();
+        assert!(answer.contains("/app.js"), "{request}: {answer}");
+    }
+}

@@ -163,15 +163,19 @@ fn a_request_keeps_its_element_however_busy_its_script() {
 fn css_requests_go_to_the_script_that_made_the_rule_or_are_marked() {
     let page = "<link id=early rel=preload as=style href=a.css><link id=sheet rel=stylesheet href=a.css>
         <style id=unused>.none { background: url(tie.svg) }</style><style id=own></style>
-        <p id=a>a<p id=b>b<p id=c>c<p id=d style='background: url(tie.svg)'>d<p id=e>e
+        <p id=a>a<p id=b>b<p id=c>c<p id=d style='background: url(tie.svg)'>d<p id=e>e<p id=f>f<p id=g>g
         <script>/*app*/ own.sheet.insertRule('#a { background: url(rule.svg) }');
           const adopted = new CSSStyleSheet(); adopted.replaceSync('#b { background: url(adopted.svg) }');
           document.adoptedStyleSheets = [adopted]; new FontFace('f', 'url(f.woff)').load().catch(() => {});
+          sheet.sheet.insertRule('#f { background: url(added.svg) }'); own.sheet.insertRule('.none { background: url(sheet.svg) }');
+          own.sheet.insertRule('@media all {}'); own.sheet.cssRules[0].insertRule('#g { background: url(nested.svg) }');
           c.animate({ backgroundImage: ['url(animated.svg)', 'url(animated.svg)'] }, 5000)</script>
         <script>/*bystander*/ document.body.offsetHeight</script>";
     crawl(&[&site_with(page, vec![("/a.css", ok("#e { background: url(sheet.svg) }"))]).url("/")]).graph("/").has(
         "app > request start > /rule.svg
          app > request start > /adopted.svg
+         app > request start > /added.svg
+         app > request start > /nested.svg
          app > request start > /f.woff
          link#sheet > request start > /sheet.svg
          unknown actor parser > request start > /animated.svg
@@ -194,20 +198,24 @@ fn a_request_from_a_native_callback_goes_to_its_own_registrar_or_to_none() {
 
 #[test]
 fn a_fetch_that_was_answered_is_no_error_unless_it_was_cut_short() {
-    let page = "<script>/*app*/ fetch('none', { method: 'POST', keepalive: true }); fetch('empty');
+    let page = "<script>/*app*/ fetch('none', { method: 'POST', keepalive: true }); fetch('empty'); fetch('moved', { redirect: 'manual' });
         fetch('http://other.localhost:{port}/opaque.json', { mode: 'no-cors' });
         const stop = new AbortController(); fetch('long', { signal: stop.signal }).then(() => stop.abort())</script>";
     let replies = vec![
         ("/none", ok("").status(204)),
         ("/empty", ok("")),
+        ("/moved", redirect("/never")),
         ("/opaque.json", ok("{}").header("content-type", "application/json")),
         ("/long", ok("start").header("content-length", "1000").ending(Ending::Stall)),
     ];
-    record(&site_with(page, replies), &[]).has(&format!(
-        "/none > request complete > app ~ http status=204
+    record(&site_with(page, replies), &[])
+        .has(&format!(
+            "/none > request complete > app ~ http status=204
          /empty > request complete > app ~ size=0 response hash={}
          /opaque.json > request complete > app
+         /moved > request complete > app ~ http status=302
          /long > request error > app",
-        body_hash(b"")
-    ));
+            body_hash(b"")
+        ))
+        .lacks(" ~ > /never");
 }

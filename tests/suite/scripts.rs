@@ -184,13 +184,14 @@ fn a_module_has_its_true_importer_also_if_inline_preloaded_or_redirected() {
         Some(target) => redirect(target),
         None => ok(if seen.path == "/" { page } else { "postMessage(1)" }),
     });
-    record(&site, &[])
+    let graph = record(&site, &[]);
+    graph
         .has(
             "one > execute > a.js
              script#one > request start > /a.js
              one > execute > early.js
              script#one > request start > /early.js ~ cache=shared
-             app > execute > lazy.js
+             app > execute > lazy.js ~ attribution=ambiguous
              two > execute > b.js
              script#moved > execute > c.js
              script#d > request start > /d.js
@@ -198,8 +199,8 @@ fn a_module_has_its_true_importer_also_if_inline_preloaded_or_redirected() {
              app > request start > /worker.js
              app > execute > other.js",
         )
-        .lacks("script#idle > request start")
-        .lacks(" ~ attribution=");
+        .lacks("script#idle > request start");
+    assert_eq!(graph.matching(" ~ attribution=").len(), 1);
 }
 
 #[test]
@@ -209,4 +210,22 @@ fn a_deferred_script_is_not_taken_for_its_blocking_twin() {
     let graph = record(&Site::pages(&[("/", page), ("/a.js", twin)]), &[]);
     let runners: Vec<_> = graph.matching(" ~ > execute >").iter().map(|line| line.split(' ').next().unwrap()).collect();
     assert_eq!(runners, ["script#blocking", "script#deferred"]);
+}
+
+#[test]
+fn written_markup_ends_where_the_pages_own_begins() {
+    let page = r#"<body><script>/*a*/ document.write("<link rel=stylesheet href=a.css><h1 id=a></h1>")</script><h1 id=page></h1>
+        <script>/*b*/ document.write("<script src=1.js><\/script><template><img></template><img id=b>")</script><p id=page></p><img id=page>
+        <form><script>/*c*/ document.write("<script async src=2.js><\/script><form>")</script><a id=page></a></form><form id=page></form>
+        <script>/*d*/ document.writeln("<script src=3.js><\/script>")</script>article<hr id=page>
+        <script>/*e*/ document.write("<script src=4.js><\/script><tr><td>")</script><b id=page></b>"#;
+    let graph = record(&Site::new(move |seen| ok(if seen.path == "/" { page } else { "" })), &[]);
+    graph.has("a > create node > h1#a\n b > create node > img#b\n parser > create node ~ article");
+    assert_eq!(graph.matching("parser > create node ~ #page ").len(), 7);
+}
+
+#[test]
+fn timers_with_one_text_from_two_scripts_are_all_in_doubt() {
+    let graph = record_page("<script>/*a*/ setTimeout('1', 50)</script><script>/*b*/ setTimeout('1', 10)</script>");
+    assert_eq!(graph.matching(" ~ > execute > ~ attribution=ambiguous").len(), 2);
 }

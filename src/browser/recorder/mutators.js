@@ -118,6 +118,13 @@ function writer(ending) {
   });
 }
 
+const formActionOf = member("HTMLFormElement", "action");
+/** The navigation starts later, with no stack. */
+const submitting = mutator("", (_, form, site) => {
+  actAs(site);
+  emit(EVENT.queuedCode, "form", formActionOf(form));
+});
+
 const internalShadowOf = member("ElementInternals", "shadowRoot");
 
 /** @type {Record<string, Handlers>} Members that need more than a drain. */
@@ -148,6 +155,8 @@ const SPECIAL_MUTATORS = bare({
       reportShadowRoot(shadow, host);
     }),
   },
+  "HTMLFormElement.submit": { value: submitting },
+  "HTMLFormElement.requestSubmit": { value: submitting },
   // A click on a `javascript:` link runs later, with no stack.
   "HTMLElement.click": {
     value: mutator("", (_, element, site) => {

@@ -52,15 +52,20 @@ function noticeRules(trap, args, base) {
 }
 
 const sheetUrlOf = member("StyleSheet", "href");
-const addingRules = onCall(function trap(native, receiver, args) {
-  const result = apply(native, receiver, args);
-  // `replace` is only for sheets that have no URL, and does not throw for a wrong receiver.
-  noticeRules(trap, args, native.name === "replace" ? null : sheetUrlOf(receiver));
-  return result;
-});
+const sheetOf = member("CSSRule", "parentStyleSheet");
+
+/** @param {(receiver: any) => string | null} baseOf */
+const addsRules = (baseOf) =>
+  onCall(function trap(native, receiver, args) {
+    const result = apply(native, receiver, args);
+    noticeRules(trap, args, baseOf(receiver));
+    return result;
+  });
 
 function hookStyles() {
-  for (const name of ["insertRule", "addRule", "replace", "replaceSync"]) wrapMember("CSSStyleSheet", name, { value: addingRules });
+  for (const name of ["insertRule", "addRule"]) wrapMember("CSSStyleSheet", name, { value: addsRules(sheetUrlOf) });
+  for (const name of ["replace", "replaceSync"]) wrapMember("CSSStyleSheet", name, { value: addsRules(() => null) });
+  wrapMember("CSSGroupingRule", "insertRule", { value: addsRules((rule) => sheetOf(rule) && sheetUrlOf(sheetOf(rule))) });
   wrapConstructor("FontFace", function trap(native, args, newTarget) {
     noticeRules(trap, args, null);
     return constructNative(native, args, newTarget);

@@ -119,6 +119,9 @@ function reportElementParts(element, id, name, namespace) {
   }
   if (namespace === XHTML && (name === "TEMPLATE" || name === "template")) {
     reportHosted(templateContentOf(element), element, "template");
+  } else if (name === "IMG" && attributeOf(element, "src") === null) {
+    // A `<source>` beside it may name its URL.
+    followLoads(element);
   } else if (name === "STYLE" || name === "style") {
     noticeStyleText(element, textContentOf(element));
   }

@@ -35,8 +35,8 @@ pub struct Claims {
     by_url: HashMap<String, Vec<Claim>>,
     elements: HashMap<ElementRef, Loader>,
     loads: usize,
-    /// URLs in the rules and fonts that scripts made.
-    named_by_scripts: HashSet<String>,
+    /// URLs in the rules and fonts that scripts made, each with the URLs of the sheets or documents that they went into.
+    named_by_scripts: HashMap<String, HashSet<String>>,
     /// The window document that each node was last put in, as far as can be told without a tree.
     documents: HashMap<ElementRef, NodeRef>,
     frames: HashMap<ElementRef, FrameId>,
@@ -114,7 +114,9 @@ impl Claims {
                 self.claims_on(url).push(claim(id, false));
             }
             Event::StyleText(0, css, base) => {
-                self.named_by_scripts.extend(css_urls(css, base).into_iter().map(String::from))
+                for url in css_urls(css, base) {
+                    self.named_by_scripts.entry(url.into()).or_default().insert(base.to_string());
+                }
             }
             Event::StyleText(id, css, base) => {
                 for url in css_urls(css, base) {
@@ -223,7 +225,13 @@ impl Claims {
     }
 
     pub fn is_named_by_script(&self, url: &str) -> bool {
-        self.named_by_scripts.contains(url)
+        self.named_by_scripts.contains_key(url)
+    }
+
+    /// Whether a script put this request's URL in the sheet that the browser says named it.
+    pub fn is_from_added_rule(&self, exchange: &Exchange) -> bool {
+        let sheets = self.named_by_scripts.get(exchange.url());
+        sheets.zip(exchange.initiator.url.as_ref()).is_some_and(|(sheets, sheet)| sheets.contains(sheet))
     }
 
     pub fn load_rank(&self, element: ElementRef) -> usize {

@@ -14,27 +14,40 @@ use crate::capture::{DocumentLog, Realm, Script, ScriptIndex};
 use crate::graph::{Data, Key};
 use crate::site::without_fragment;
 
-/// What each script seems to import, as it is written.
-pub struct Imports<'a>(Vec<OnceCell<Vec<&'a str>>>);
+/// What each script seems to import.
+pub struct Imports<'a>(Vec<OnceCell<Vec<Import<'a>>>>);
+
+#[derive(Clone, Copy)]
+struct Import<'a> {
+    specifier: &'a str,
+    /// A call to `import`, which may never run.
+    is_dynamic: bool,
+}
 
 impl<'a> Imports<'a> {
     pub fn new(log: &DocumentLog) -> Self {
         Self(vec![OnceCell::new(); log.scripts.len()])
     }
 
-    fn of(&self, log: &'a DocumentLog, script: ScriptIndex) -> &[&'a str] {
-        static SPECIFIERS: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"(?:from|import)\s*\(?\s*["'`]([^"'`\s]+)"#).expect("the pattern is valid"));
+    fn of(&self, log: &'a DocumentLog, script: ScriptIndex) -> &[Import<'a>] {
+        static SPECIFIERS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?:from|import)\s*(\()?\s*["'`]([^"'`\s]+)"#).expect("the pattern is valid")
+        });
         self.0[script.0].get_or_init(|| {
-            let source = log.scripts[script.0].source.as_deref().unwrap_or_default();
-            SPECIFIERS.captures_iter(source).filter_map(|found| Some(found.get(1)?.as_str())).collect()
+            let found = SPECIFIERS.captures_iter(log.scripts[script.0].source.as_deref().unwrap_or_default());
+            found
+                .filter_map(|found| {
+                    Some(Import { specifier: found.get(2)?.as_str(), is_dynamic: found.get(1).is_some() })
+                })
+                .collect()
         })
     }
 
-    fn include(&self, log: &'a DocumentLog, script: ScriptIndex, base: &str, url: &str) -> bool {
-        let could_be = |specifier: &&&str| specifier.rsplit('/').next().is_some_and(|name| url.ends_with(name));
-        let resolved = |specifier: &&str| Url::parse(base).and_then(|base| base.join(specifier)).ok();
-        self.of(log, script).iter().filter(could_be).filter_map(resolved).any(|found| found.as_str() == url)
+    fn find(&self, log: &'a DocumentLog, script: ScriptIndex, base: &str, url: &str) -> Option<Import<'a>> {
+        self.of(log, script).iter().copied().find(|Import { specifier, .. }| {
+            specifier.rsplit('/').next().is_some_and(|name| url.ends_with(name))
+                && Url::parse(base).and_then(|base| base.join(specifier)).is_ok_and(|found| found.as_str() == url)
+        })
     }
 }
 
@@ -70,12 +83,14 @@ impl Builder<'_> {
 
     /// The browser reports a module after its importer.
     fn importer_by_source(&self, module: ScriptIndex, url: &str) -> Option<Actor> {
-        let imports = |index: &ScriptIndex| {
-            let script = &self.log.scripts[index.0];
+        let mut importers = (0..module.0).map(ScriptIndex).filter_map(|index| {
+            let script =
+                Some(&self.log.scripts[index.0]).filter(|script| script.realm == self.log.scripts[module.0].realm)?;
             let base = if script.url.is_empty() { &self.log.url } else { &script.url };
-            script.realm == self.log.scripts[module.0].realm && self.imports.include(self.log, *index, base, url)
-        };
-        first_of(&(0..module.0).map(ScriptIndex).filter(imports).collect::<Vec<_>>())
+            Some((index, self.imports.find(self.log, index, base, url)?))
+        });
+        let (first, import) = importers.next()?;
+        Some(Actor { ambiguous: import.is_dynamic || importers.next().is_some(), ..Actor::plain(Who::Script(first)) })
     }
 
     /// The script behind a request: the innermost on its stack, or the module with a static import of it.
@@ -98,7 +113,7 @@ impl Builder<'_> {
             (0..self.log.scripts.len()).map(ScriptIndex).filter(|index| fits(script_at(index))).collect();
         let tests: [&dyn Fn(&ScriptIndex) -> bool; 3] = [
             &|index| !script_at(index).url.is_empty() && script_at(index).start == (0, 0),
-            &|index| self.imports.include(self.log, *index, base, exchange.url()),
+            &|index| self.imports.find(self.log, *index, base, exchange.url()).is_some(),
             // An import map can make anything of a specifier.
             &|index| !self.imports.of(self.log, *index).is_empty(),
         ];

@@ -70,11 +70,13 @@ impl Requests {
         self.with_url(url).map(|index| log.exchanges[index].url())
     }
 
-    /// The first request for a script's URL, from its own realm if there is one.
+    /// The first request for a script's URL, from its own realm and not a prefetch if there is one.
     pub fn first_for(&self, url: &str, realm: RealmId, log: &DocumentLog) -> Option<usize> {
         let for_code =
             self.with_url(url).filter(|&index| matches!(log.exchanges[index].kind.as_str(), "Script" | "Other"));
-        for_code.min_by_key(|&index| !self.is_from(&log.exchanges[index], realm, log))
+        for_code.min_by_key(|&index| {
+            (!self.is_from(&log.exchanges[index], realm, log), log.exchanges[index].kind != "Script")
+        })
     }
 }
 
@@ -132,11 +134,9 @@ impl Builder<'_> {
         let document = self.document_behind(exchange, patience)?;
         let named_by =
             Data::default().with_some(Key::Initiator, exchange.initiator.url.as_deref().filter(|url| !url.is_empty()));
-        if let Some(sheet) = style_sheet_behind(exchange, self.log) {
-            // A script can add rules to a sheet that has a URL.
-            if let Some(starter) = self.scripts.starter_of(exchange.url()) {
-                return Some((Requester::Actor(Actor { ambiguous: true, ..starter }, document), Data::default()));
-            }
+        if let Some(sheet) =
+            style_sheet_behind(exchange, self.log).filter(|_| !self.claims.is_from_added_rule(exchange))
+        {
             let applier = self.claims.applier_of(sheet, self.log).and_then(|(hub, link)| self.dom.find(hub, link));
             match (applier, &self.requests.started[sheet]) {
                 (Some(link), _) => return Some((Requester::Element(link), named_by)),
@@ -155,7 +155,14 @@ impl Builder<'_> {
         }
         let by_script = Data::default().with_some(Key::InitiatorScript, script.map(script_id));
         if exchange.kind == "Document" {
-            let data = if exchange.position == 0 { named_by } else { by_script };
+            let data = match script.is_none().then(|| self.scripts.take_submitter(exchange.url())).flatten() {
+                _ if exchange.position == 0 => named_by,
+                Some(actor) => self.out.with_doubt(
+                    by_script.with_some(Key::InitiatorScript, actor.script().map(script_id)),
+                    actor.ambiguous,
+                ),
+                None => by_script,
+            };
             return Some((Requester::Actor(Actor::PARSER, document), data));
         }
         // pagegraph-query finds a module's URL among the requests of the element that heads its imports.

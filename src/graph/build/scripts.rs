@@ -161,10 +161,20 @@ impl Scripts {
     /// The last one stays, as an interval compiles its string on every run.
     fn take_queued(&mut self, kind: QueuedKind, key: &str) -> Option<(Actor, Text)> {
         let queue = self.queued.get_mut(&(kind, key.to_owned()))?;
-        let ambiguous = disagree(queue);
-        let (actor, text) = if queue.len() > 1 { queue.pop_front() } else { queue.front().cloned() }?;
-        Some((Actor { ambiguous, ..actor }, text))
+        if disagree(queue) {
+            queue.iter_mut().for_each(|(actor, _)| actor.ambiguous = true);
+        }
+        if queue.len() > 1 || kind == QueuedKind::Form { queue.pop_front() } else { queue.front().cloned() }
     }
+
+    pub fn take_submitter(&mut self, url: &str) -> Option<Actor> {
+        Some(self.take_queued(QueuedKind::Form, without_query(url))?.0)
+    }
+}
+
+/// A form's fields can take the place of its action's query.
+fn without_query(url: &str) -> &str {
+    url.split(['?', '#']).next().unwrap_or_default()
 }
 
 fn disagree(queue: &VecDeque<(Actor, Text)>) -> bool {
@@ -245,6 +255,7 @@ impl Builder<'_> {
         let (key, text) = match kind {
             QueuedKind::Timer => (sha256_hex(&**given), given.clone()),
             QueuedKind::Load => (without_fragment(given).into(), given.clone()),
+            QueuedKind::Form => (without_query(given).into(), given.clone()),
             QueuedKind::Url => {
                 let Some(url) = url::Url::parse(given).ok().filter(|url| url.scheme() == "javascript") else { return };
                 let code = percent_decode_str(&url.as_str()["javascript:".len()..]).decode_utf8_lossy();

@@ -1,6 +1,6 @@
 //! Credits markup from `document.write` to its script when the parser comes to it only later.
 //!
-//! The parser stops at a written script that blocks, and reads the rest of that text after the call
+//! The parser stops at a written script or style sheet, and reads the rest of that text after the call
 //! has returned. So the text is tokenised here, and its tokens are struck off as their nodes appear.
 
 use std::cell::RefCell;
@@ -16,11 +16,12 @@ use super::actors::{Actor, Who};
 use super::dom::DomId;
 use crate::capture::{NodeRef, Via};
 
-/// The parser makes these with no start tag of their own, as it fills gaps and mends misnested tags.
-const IMPLIED: [&str; 22] = [
-    "html", "head", "body", "tbody", "tr", "colgroup", "p", "br", "a", "b", "big", "code", "em", "font", "i", "nobr",
-    "s", "small", "strike", "strong", "tt", "u",
-];
+/// The parser can make these with no start tag, as it mends misnested tags.
+const MENDING: [&str; 16] =
+    ["p", "br", "a", "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"];
+/// Out of their place, these start tags make no element.
+const OFTEN_STRAY: [&str; 12] =
+    ["caption", "col", "colgroup", "form", "frame", "frameset", "tbody", "td", "tfoot", "th", "thead", "tr"];
 
 #[derive(Clone, Copy)]
 pub enum Parsed<'a> {
@@ -41,7 +42,9 @@ struct Unparsed {
     writer: Actor,
     expected: VecDeque<(Expected, Actor)>,
     /// Without that, what is left was ignored, as it is when an `async` script writes.
-    has_met_script: bool,
+    may_have_blocked: bool,
+    /// A template's content goes into another document.
+    open_templates: usize,
 }
 
 struct Sink(RefCell<Unparsed>);
@@ -58,8 +61,15 @@ impl TokenSink for Sink {
     type Handle = ();
 
     fn process_token(&self, token: Token, _line: u64) -> TokenSinkResult<()> {
-        let Unparsed { writer, expected, .. } = &mut *self.0.borrow_mut();
+        let Unparsed { writer, expected, open_templates, .. } = &mut *self.0.borrow_mut();
+        let is_in_template = *open_templates > 0;
+        if let Token::TagToken(tag) = &token
+            && &*tag.name == "template"
+        {
+            *open_templates = open_templates.saturating_add_signed(if tag.kind == StartTag { 1 } else { -1 });
+        }
         match (token, expected.back_mut()) {
+            _ if is_in_template => {}
             (Token::CharacterTokens(more), Some((Expected::Text(text), _))) => text.push_str(&more),
             (Token::CharacterTokens(text), _) => expected.push_back((Expected::Text(text.into()), writer.clone())),
             (Token::CommentToken(text), _) => expected.push_back((Expected::Comment(text.into()), writer.clone())),
@@ -85,30 +95,33 @@ fn content_after(tag: &str) -> TokenSinkResult<()> {
     }
 }
 
-impl Unparsed {
-    fn next_element(&self) -> Option<(&str, &Actor)> {
-        self.expected.iter().find_map(|(expected, writer)| match expected {
-            Expected::Element(name) => Some((&**name, writer)),
-            _ => None,
-        })
-    }
+/// Whether the parser makes this element to hold the one whose tag comes next.
+fn is_implied(name: &str, next: &str) -> bool {
+    matches!(
+        (name, next),
+        ("html" | "head" | "body", _) | ("tbody", "tr" | "td" | "th") | ("tr", "td" | "th") | ("colgroup", "col")
+    )
+}
 
-    /// Gives none, and forgets the rest, if the parser has moved on from this text.
+impl Unparsed {
+    /// Forgets the rest if the parser has moved on from this text.
     fn take_element(&mut self, name: &str) -> Option<Actor> {
-        let is_implied = || IMPLIED.iter().any(|tag| tag.eq_ignore_ascii_case(name));
-        if let Some((_, writer)) =
-            self.next_element().filter(|(next, _)| !next.eq_ignore_ascii_case(name) && is_implied())
-        {
-            return Some(writer.clone());
-        }
-        // Tags that come before it made no element, as a stray `<td>` does not.
-        while let Some((expected, writer)) = self.expected.pop_front() {
-            if matches!(expected, Expected::Element(tag) if (*tag).eq_ignore_ascii_case(name)) {
-                self.has_met_script |= name.eq_ignore_ascii_case("script");
-                return Some(writer);
+        let name = name.to_ascii_lowercase();
+        loop {
+            match self.expected.front()? {
+                (Expected::Element(tag), _) if **tag == *name => break,
+                (Expected::Element(tag), writer) if is_implied(&name, tag) => return Some(writer.clone()),
+                (Expected::Element(tag), _) if OFTEN_STRAY.contains(&&**tag) => {}
+                (Expected::Element(_), writer) if MENDING.contains(&&*name) => {
+                    return Some(Actor { ambiguous: true, ..writer.clone() });
+                }
+                (Expected::Element(_), _) => self.expected.clear(),
+                _ => {}
             }
+            self.expected.pop_front();
         }
-        None
+        self.may_have_blocked |= matches!(&*name, "script" | "link" | "style");
+        Some(self.expected.pop_front()?.1)
     }
 
     /// A node can hold the start of a written text, or all of one and then the page's own.
@@ -118,9 +131,10 @@ impl Unparsed {
                 text.drain(..content.len());
                 return Some(writer.clone());
             }
-            let fits = !text.is_empty() && content.starts_with(&**text);
+            let is_whole = text == content;
+            let fits = is_whole || !text.trim().is_empty() && content.starts_with(&**text);
             if let Some((_, writer)) = self.expected.pop_front().filter(|_| fits) {
-                return Some(writer);
+                return Some(Actor { ambiguous: writer.ambiguous || !is_whole, ..writer });
             }
         }
         None
@@ -134,7 +148,12 @@ impl Builder<'_> {
         let at = runs.iter().position(|(element, _)| *element == running).unwrap_or_else(|| {
             // A script of the document writes at its own place in it, and any other at the end.
             let at = if running == 0 { 0 } else { runs.len() };
-            let unparsed = Unparsed { writer: Actor::UNKNOWN, expected: VecDeque::new(), has_met_script: false };
+            let unparsed = Unparsed {
+                writer: Actor::UNKNOWN,
+                expected: VecDeque::new(),
+                may_have_blocked: false,
+                open_templates: 0,
+            };
             runs.insert(at, (running, Tokenizer::new(Sink(RefCell::new(unparsed)), Default::default())));
             at
         });
@@ -154,7 +173,7 @@ impl Builder<'_> {
         while let Some((_, tokenizer)) = runs.last_mut() {
             let unparsed = tokenizer.sink.0.get_mut();
             let writer = match node {
-                _ if is_later && !unparsed.has_met_script => None,
+                _ if is_later && !unparsed.may_have_blocked => None,
                 Parsed::Element(name) => unparsed.take_element(name),
                 Parsed::Leaf(content) => match unparsed.take_leaf(content) {
                     None if !unparsed.expected.is_empty() => return,

@@ -1,14 +1,17 @@
 //! Keeps the user's credentials out of all that webvac writes: by name in header and cookie
 //! fields, and by exact match elsewhere.
 
+mod spellings;
+
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value as Json;
+use spellings::spellings;
 
 use crate::capture::{Capture, Headers, split_cookie};
 use crate::graph::{Data, EdgeType, Key, NodeType, PageGraph, Value};
@@ -16,7 +19,9 @@ use crate::graph::{Data, EdgeType, Key, NodeType, PageGraph, Value};
 pub const MARK: &str = "[redacted]";
 /// A shorter value, such as `en`, would match text that has nothing to do with it.
 const SHORTEST_MATCHED: usize = 12;
-const AS_URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// By how their names start. Their values are words that pages use, such as `application/json`.
+const ORDINARY_HEADERS: [&str; 8] =
+    ["accept", "cache-control", "content-type", "pragma", "sec-ch-", "sec-fetch-", "user-agent", "x-requested-with"];
 
 #[derive(Debug, Default)]
 pub struct Secrets {
@@ -34,7 +39,9 @@ impl Secrets {
         let cookies: Vec<_> = cookies.iter().copied().chain(in_headers).collect();
         let mut header_names: HashSet<_> = headers.iter().map(|(name, _)| name.to_ascii_lowercase()).collect();
         let mut values: Vec<String> = cookies.iter().map(|(_, value)| value.trim_matches('"').into()).collect();
-        for (_, value) in headers {
+        let is_ordinary =
+            |name: &str| ORDINARY_HEADERS.iter().any(|start| name.to_ascii_lowercase().starts_with(start));
+        for (_, value) in headers.iter().filter(|(name, _)| !is_ordinary(name)) {
             let token = value
                 .split_once(' ')
                 .filter(|(scheme, _)| ["bearer", "basic", "token"].contains(&&*scheme.to_lowercase()));
@@ -48,6 +55,7 @@ impl Secrets {
             .iter()
             .filter(|value| value.chars().count() >= SHORTEST_MATCHED && !is_an_address(value))
             .flat_map(|value| spellings(value))
+            .filter(|spelling| spelling.len() >= SHORTEST_MATCHED)
             .collect();
         // A value comes before any that it starts with.
         let pattern = spellings.iter().rev().map(|spelling| regex::escape(spelling)).collect::<Vec<_>>().join("|");
@@ -170,24 +178,6 @@ impl Secrets {
     }
 }
 
-/// A value as pages pass it on: in URLs, in JSON (also inside JSON) and in HTML.
-fn spellings(value: &str) -> [String; 8] {
-    let in_json = |text: &str| Json::from(text).to_string()[1..].strip_suffix('"').unwrap_or_default().to_owned();
-    let encoded = utf8_percent_encode(value, AS_URI_COMPONENT).to_string();
-    let decoded =
-        Some(percent_decode_str(value).decode_utf8_lossy()).filter(|decoded| decoded.len() >= SHORTEST_MATCHED);
-    [
-        value.into(),
-        encoded.replace("%20", "+"),
-        encoded,
-        decoded.unwrap_or(value.into()).into(),
-        in_json(value),
-        in_json(&in_json(value)),
-        value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
-        crate::record::escape_markdown(value),
-    ]
-}
-
 /// A referrer or a landing page is no credential, and matching it would blot out the site's own URLs.
 fn is_an_address(value: &str) -> bool {
     let plain = percent_decode_str(value).decode_utf8_lossy();
@@ -201,15 +191,37 @@ fn is_an_address(value: &str) -> bool {
 }
 
 #[test]
-fn addresses_are_not_matched_as_secrets() {
-    let headers = [("Referer".into(), "https://example.com/".into())];
+fn addresses_and_ordinary_headers_are_not_matched_as_secrets() {
+    let headers = [("Referer".into(), "https://example.com/".into()), ("Accept".into(), "application/json".into())];
     let secrets = Secrets::new(
         &headers,
         &[("from", "https%3A%2F%2Fexample.com%2Fshop"), ("site", "www.example.com"), ("id", "0123456789ab")],
         None,
     );
     assert_eq!(
-        secrets.text("https://example.com/shop www.example.com 0123456789ab"),
-        "https://example.com/shop www.example.com [redacted]"
+        secrets.text("https://example.com/shop www.example.com application/json 0123456789ab"),
+        "https://example.com/shop www.example.com application/json [redacted]"
     );
+}
+
+#[test]
+fn a_value_is_found_however_common_encoders_write_it() {
+    let secrets = Secrets::new(&[], &[("id", "0123456789 ~!(a)/b+c=")], None);
+    for written in [
+        "0123456789%20~!(a)%2Fb%2Bc%3D",
+        "0123456789+%7E%21%28a%29%2Fb%2Bc%3D",
+        "0123456789%20~%21%28a%29/b%2Bc%3D",
+        "0123456789%20~!(a)/b+c=",
+        "0123456789+~!(a)%2fb%2bc%3d",
+        "0123456789%2520~!(a)%252Fb%252Bc%253D",
+        r"0123456789 ~!(a)\/b+c=",
+        r"0123456789 ~!(a)\\\/b+c=",
+        r"0123456789 ~!(a)\\/b+c=",
+        r"0123456789 ~!(a)/b+c\u003d",
+        r"0123456789 ~!(a)/b\u002Bc=",
+        "0123456789 ~!(a)&#x2F;b+c&#x3D;",
+        "0123456789 ~!(a)/b&#x2B;c=",
+    ] {
+        assert_eq!(secrets.text(written), MARK);
+    }
 }

@@ -80,7 +80,8 @@ impl Capture {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     pub url: String,
-    pub base_url: String,
+    /// What the queries of its links are encoded in.
+    pub charset: String,
     /// Each hidden link's `href`, and which of the links with that `href` it is.
     pub honeypots: Vec<(String, usize)>,
     /// The results of `--extract-xpath`, in the order given.

@@ -31,7 +31,7 @@ fn parser(folder: &Path) -> anyhow::Result<()> {
     read_pages(folder, &mut pages)?;
     let started = Instant::now();
     for html in &pages {
-        let content = HtmlPageParser::default().parse(html, &url, &[]).content;
+        let content = HtmlPageParser::default().parse(html, &url, &Default::default()).content;
         ensure!(
             content.word_count > 0 && !content.links.is_empty() && !content.markdown.is_empty(),
             "{} gave no content",

@@ -22,7 +22,23 @@ struct JsonCookie {
     http_only: bool,
     same_site: Option<String>,
     #[serde(alias = "expirationDate", alias = "expiry")]
-    expires: Option<f64>,
+    expires: Option<Expiry>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Expiry {
+    Seconds(f64),
+    Date(jiff::Timestamp),
+}
+
+impl Expiry {
+    fn seconds(self) -> f64 {
+        match self {
+            Self::Seconds(seconds) => seconds,
+            Self::Date(date) => date.as_second() as f64,
+        }
+    }
 }
 
 /// No message repeats what is in the file.
@@ -47,8 +63,9 @@ fn from_json(text: &str) -> Result<Vec<Cookie>, String> {
         tracing::warn!("only the cookies of a storage state are used, not its local storage");
     }
     let cookie = |(index, value): (usize, &Value)| {
-        let given = JsonCookie::deserialize(value)
-            .map_err(|_| format!("cookie {} needs a name, a value and a domain", index + 1))?;
+        let given = JsonCookie::deserialize(value).map_err(|_| {
+            format!("cookie {} needs a name, a value and a domain, and any expiry in seconds or RFC 3339", index + 1)
+        })?;
         let same_site = given.same_site.and_then(|name| match &*name.to_lowercase() {
             "strict" => Some("Strict"),
             "lax" => Some("Lax"),
@@ -64,7 +81,7 @@ fn from_json(text: &str) -> Result<Vec<Cookie>, String> {
             secure: given.secure,
             http_only: given.http_only,
             same_site: same_site.map(String::from),
-            expires: given.expires.filter(|expires| *expires > 0.0),
+            expires: given.expires.map(Expiry::seconds).filter(|expires| *expires > 0.0),
         })
     };
     state
@@ -99,13 +116,21 @@ fn from_netscape(text: &str) -> Result<Vec<Cookie>, String> {
 
 /// Editors turn the tabs into spaces, and only the value may hold any.
 fn netscape_cookie(line: &str, http_only: bool) -> Option<Cookie> {
-    let mut rest = line;
+    let flag = |text: &str| text.to_lowercase().parse::<bool>().ok();
+    // Python leaves a session cookie's expiry empty.
+    let mut fields: Vec<_> = line.splitn(6, '\t').collect();
+    if let [_, _, _, secure, expires @ "", _] = &mut fields[..]
+        && flag(secure).is_some()
+    {
+        *expires = "0";
+    }
+    let line = fields.join("\t");
+    let mut rest = &*line;
     let [domain, subdomains, path, secure, expires, name] = std::array::from_fn(|_| {
         let (field, after) = rest.split_once(['\t', ' ']).unwrap_or((rest, ""));
         rest = after.trim_start();
         field
     });
-    let flag = |text: &str| text.to_lowercase().parse::<bool>().ok();
     Some(Cookie {
         name: Some(name).filter(|name| !name.is_empty())?.into(),
         value: rest.into(),
@@ -116,4 +141,12 @@ fn netscape_cookie(line: &str, http_only: bool) -> Option<Cookie> {
         same_site: None,
         expires: Some(expires.parse().ok()?).filter(|expires| *expires > 0.0),
     })
+}
+
+#[test]
+fn an_expiry_may_be_empty_or_a_date() {
+    let read = |cookies: Vec<Cookie>| (cookies[0].name.clone(), cookies[0].value.clone(), cookies[0].expires);
+    assert_eq!(read(from_netscape("a.com\tFALSE\t/\tFALSE\t\t7\tx").unwrap()), ("7".into(), "x".into(), None));
+    let json = r#"[{"name": "a", "value": "x", "domain": "a.com", "expires": "1970-01-01T00:01:00Z"}]"#;
+    assert_eq!(read(from_json(json).unwrap()), ("a".into(), "x".into(), Some(60.0)));
 }

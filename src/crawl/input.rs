@@ -16,6 +16,7 @@ use crate::terminal::shortened;
 const MAX_LIST_BYTES: u64 = 1 << 30;
 const MAX_URL_BYTES: usize = 32 << 10;
 const MAX_LINES_REPORTED: u64 = 50;
+const MAX_LINES_IN_CELL: usize = 100;
 const URL_COLUMNS: [&str; 9] = ["url", "urls", "domain", "origin", "website", "site", "link", "address", "host"];
 
 #[derive(Debug, thiserror::Error)]
@@ -85,10 +86,17 @@ impl Seeds {
         let heading = lines.iter().take(2).take_while(|(_, line)| is_heading(line)).count();
         let header =
             lines[..heading].iter().enumerate().find_map(|(index, (_, line))| Some((index, Column::named_in(line)?)));
+        // A header that names no column we know still says how its rows are split.
+        let header = header.or_else(|| {
+            let index = heading.checked_sub(1)?;
+            Some((index, Column::unnamed_in(lines[index].1, lines.get(index + 1)?.1)?))
+        });
         lines.drain(..header.map_or(0, |(index, _)| index + 1));
-        let parse = |(_, line): &(usize, &str)| {
-            parse_line(line, header.map(|(_, column)| column)).map(|url| (UrlKey::of(&url), url.into()))
-        };
+        let column = header.map(|(_, column)| column);
+        if let Some(separator) = column.and_then(|column| column.separator) {
+            join_broken_rows(text, &mut lines, separator);
+        }
+        let parse = |(_, line): &(usize, &str)| parse_line(line, column).map(|url| (UrlKey::of(&url), url.into()));
         for ((number, line), parsed) in lines.iter().zip(lines.par_iter().map(parse).collect::<Vec<_>>()) {
             match parsed {
                 Ok(url) => urls.push(url),
@@ -139,7 +147,7 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 /// Where a header line says that the URLs are.
 #[derive(Clone, Copy)]
 struct Column {
-    index: usize,
+    index: Option<usize>,
     separator: Option<char>,
 }
 
@@ -147,15 +155,43 @@ impl Column {
     fn named_in(header: &str) -> Option<Self> {
         let separator = separator_in(header).or(header.contains(' ').then_some(' '));
         let names = fields(header, separator);
-        let index =
-            URL_COLUMNS.iter().find_map(|name| names.iter().position(|field| field.eq_ignore_ascii_case(name)))?;
+        let ends_in_url =
+            |field: &&str| field.rsplit([' ', '_']).next().is_some_and(|word| word.eq_ignore_ascii_case("url"));
+        let index = URL_COLUMNS.iter().find_map(|name| names.iter().position(|field| field.eq_ignore_ascii_case(name)));
+        let index = Some(index.or_else(|| names.iter().position(ends_in_url))?);
         // In a title such as "URL list", the space parts no columns.
         Some(if separator == Some(' ') && !names[0].eq_ignore_ascii_case("rank") {
-            Self { index: 0, separator: None }
+            Self { index: None, separator: None }
         } else {
             Self { index, separator }
         })
     }
+
+    fn unnamed_in(header: &str, first_row: &str) -> Option<Self> {
+        let separator = Some(separator_in(header)?);
+        let is_prose = header.contains(", ") && !first_row.contains(", ");
+        (!is_prose && fields(header, separator).len() == fields(first_row, separator).len())
+            .then_some(Self { index: None, separator })
+    }
+}
+
+/// A quoted cell can hold line breaks. `lines` are slices of `text`.
+fn join_broken_rows<'a>(text: &'a str, lines: &mut Vec<(usize, &'a str)>, separator: char) {
+    let has_odd_quotes = |line: &str| line.matches('"').count() % 2 == 1;
+    let opens_cell = |line: &str| has_odd_quotes(line) && line.split(separator).any(|cell| cell.starts_with('"'));
+    let offset = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+    let (mut read, mut kept) = (0, 0);
+    while let Some(&(number, first)) = lines.get(read) {
+        let mut following = lines[read + 1..].iter().take(MAX_LINES_IN_CELL);
+        read += opens_cell(first)
+            .then(|| following.position(|(_, line)| has_odd_quotes(line)))
+            .flatten()
+            .map_or(0, |at| at + 1);
+        let last = lines[read].1;
+        lines[kept] = (number, &text[offset(first)..offset(last) + last.len()]);
+        (read, kept) = (read + 1, kept + 1);
+    }
+    lines.truncate(kept);
 }
 
 /// A spreadsheet's `#N/A` in the first column starts none.
@@ -186,14 +222,15 @@ fn parse_line(line: &str, column: Option<Column>) -> Result<Url, String> {
         .map(|_| ' '));
     let guessed = fields(line, separator);
     let candidates = match column {
-        Some(Column { index, separator: separator @ Some(_) }) => {
+        Some(Column { index: None, separator: separator @ Some(_) }) => fields(line, separator),
+        Some(Column { index: Some(index), separator: separator @ Some(_) }) => {
             vec![fields(line, separator).get(index).copied().unwrap_or_default()]
         }
         // With no header to say otherwise, a comma in a URL's path or query is part of the URL.
         _ if !line.starts_with('#')
             && guessed[0].replacen("://", "", 1).contains('/')
             && !line.contains(['\t', '"'])
-            && !line.contains(", ") =>
+            && ![", ", "; ", "| "].iter().any(|gap| line.contains(gap)) =>
         {
             vec![line.trim_end_matches([',', ';'])]
         }
@@ -276,6 +313,10 @@ mod tests {
             "url\ttitle\nhttps://a.com/\tA\nhttps://bücher.de/x,y\tB",
             "origin,rank\nhttps://a.com,1000\n\"https://bücher.de/x,y\",1000",
             "URL\na.com\nbücher.de/x,y",
+            "Top pages,Clicks,CTR\nhttps://a.com/,120,3.5%\n\"https://bücher.de/x,y\",1,2%",
+            "Owner;Page URL\nb.org;https://a.com/\nc;https://bücher.de/x,y",
+            "https://a.com/ | A\nbücher.de/x,y",
+            "name,notes,url\nA,\"one\r\n\r\ntwo, three\",a.com\nB,,\"bücher.de/x,y\"",
         ] {
             assert_eq!(read(text), expected, "{text:?}");
         }

@@ -55,17 +55,32 @@ pub fn logs_out(url: &Url, text: &str) -> bool {
         || text.len() < 40 && WORDS.is_match(&text.to_lowercase())
 }
 
+/// A path with no extension counts as a folder.
+fn is_under(url: &Url, anchor: &Url) -> bool {
+    let folder = if extension(anchor).is_empty() {
+        anchor.path().trim_end_matches('/')
+    } else {
+        anchor.path().rsplit_once('/').map_or("", |(folder, _)| folder)
+    };
+    url.path().strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Whether a page is still on the site that was asked for, as after a redirect to `https` or `www`.
+pub fn stayed_on_site(asked: &Url, page: &Url) -> bool {
+    site_of(page) == site_of(asked)
+        && (page.port() == asked.port() || (asked.scheme(), page.scheme()) == ("http", "https"))
+}
+
 fn without_numbers(url: &Url) -> String {
     url.path().split(|character: char| character.is_ascii_digit()).filter(|piece| !piece.is_empty()).collect()
 }
 
 impl<'a> Links<'a> {
-    /// A seed that redirects within its site, as to `https` or `www`, takes the scope with it.
+    /// A seed that redirects within its site takes the scope with it.
     pub fn new(config: &'a CrawlConfig, task: &Task, asked: &Url, page: &Url, from_public: bool) -> Self {
-        let stayed = site_of(page) == site_of(asked)
-            && (page.port() == asked.port() || (asked.scheme(), page.scheme()) == ("http", "https"));
-        let mut own = if stayed { page.clone() } else { asked.clone() };
-        if config.options.scope == Scope::Prefix && page.path() != format!("{}/", asked.path()) {
+        let mut own = if stayed_on_site(asked, page) { page.clone() } else { asked.clone() };
+        if config.options.scope == Scope::Prefix && page.path() != format!("{}/", asked.path()) && is_under(page, asked)
+        {
             own.set_path(asked.path());
         }
         let anchor = task.anchor.as_ref().and_then(|anchor| anchor.parse().ok()).unwrap_or(own);
@@ -84,16 +99,7 @@ impl<'a> Links<'a> {
         match self.config.options.scope {
             Scope::Host => same_host,
             Scope::Domain => site_of(url) == site_of(&self.anchor),
-            Scope::Prefix => {
-                let path = self.anchor.path();
-                let folder = if extension(&self.anchor).is_empty() {
-                    path.trim_end_matches('/')
-                } else {
-                    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-                };
-                same_host
-                    && url.path().strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            }
+            Scope::Prefix => same_host && is_under(url, &self.anchor),
         }
     }
 

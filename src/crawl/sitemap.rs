@@ -37,6 +37,9 @@ pub async fn listed_urls(
         match tab.download(&file, from_public, MAX_BYTES).await {
             Ok(download) if download.status == 200 => {
                 let (pages, sitemaps) = parse(&download.bytes);
+                if pages.is_empty() && sitemaps.is_empty() {
+                    tracing::warn!("the sitemap {file} lists no pages, or is no sitemap");
+                }
                 let resolve = |text: &String| file.join(text.trim()).ok();
                 urls.extend(pages.iter().filter_map(resolve));
                 files.extend(sitemaps.iter().filter_map(resolve).filter(crate::site::is_web));

@@ -11,7 +11,7 @@ use url::Url;
 use super::assets::Asset;
 use super::pace::Pace;
 use super::robots::Unreachable;
-use super::scope::Links;
+use super::scope::{Links, stayed_on_site};
 use super::{CrawlError, Crawler, Frontier, Lease, Phase, Stop, sitemap};
 use crate::browser::{BrowserLost, Tab, VisitError};
 use crate::capture::{Capture, Failure};
@@ -303,6 +303,13 @@ impl<F: Frontier> Crawler<F> {
         }
         let target = UrlKey::of(&landed);
         if target != task.key()
+            && !task.is_named()
+            && visit.capture.failure.is_none()
+            && self.robots_objection(&landed, visit.capture.reached_public, tab).await?.0 == Some(Skip::Robots)
+        {
+            return Ok(Attempt::Skipped(Skip::Robots));
+        }
+        if target != task.key()
             && visit.capture.failure.is_none()
             && visit.capture.response().is_some_and(|response| response.status < 400)
         {
@@ -320,7 +327,7 @@ impl<F: Frontier> Crawler<F> {
             self.save_linked_pdfs(&record.content.links, &mut visit, tab).await?;
             visit.record = Some(record);
         }
-        let site = if site_of(&landed) == site_of(&visit.url) { landed.clone() } else { visit.url.clone() };
+        let site = if stayed_on_site(&visit.url, &landed) { landed.clone() } else { visit.url.clone() };
         let sitemaps = UrlKey::of_text(&format!(
             "sitemaps of {}",
             if options.scope == super::options::Scope::Prefix {

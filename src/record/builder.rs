@@ -22,7 +22,7 @@ impl PageRecordBuilder {
     pub fn build(&self, url: &Url, depth: u32, capture: &Capture) -> PageRecord {
         let final_url = capture.final_url().unwrap_or_else(|| url.clone());
         let snapshot = capture.snapshot.clone().unwrap_or_default();
-        let parsed = capture.html().map(|html| self.parser.parse(html, &final_url, &snapshot.honeypots));
+        let parsed = capture.html().map(|html| self.parser.parse(html, &final_url, &snapshot));
         let ParsedPage { mut content, barrier } = parsed.unwrap_or_default();
         for name in self.parser.extractors.iter().map(|extractor| &extractor.name).chain(&self.xpath_names) {
             content.targeted_data.entry(name.clone()).or_default();

@@ -10,7 +10,7 @@ use rlibphonenumber::Region;
 use rlibphonenumber::phonenumber_matcher::{Leniency, PHONE_MATCHER_FACTORY};
 use url::Url;
 
-use super::outline::Part;
+use super::outline::{FIRST_UNSPACED_SCRIPT, Part};
 use super::{Link, SocialLink};
 
 const PLATFORMS: &[(&str, &[&str])] = &[
@@ -36,6 +36,10 @@ const PLATFORMS: &[(&str, &[&str])] = &[
     ("youtube", &["youtube.com", "youtu.be"]),
 ];
 
+/// Languages whose code is not that of the country where most speak them.
+const HOME_COUNTRIES: &str = "af:za ar:sa be:by bn:bd bs:ba ca:es cs:cz cy:gb da:dk el:gr et:ee eu:es fa:ir ga:ie gl:es he:il \
+    hi:in hy:am ja:jp ka:ge kk:kz ko:kr ms:my nb:no nn:no sl:si sq:al sr:rs sv:se ta:in tl:ph uk:ua ur:pk vi:vn zh:cn";
+
 /// Text and links are merged by where in the page's text they stand, and the first spelling of each wins.
 fn in_page_order(mut found: Vec<(*const u8, String)>, identity: impl Fn(&str) -> String) -> Vec<String> {
     found.sort_by_key(|(position, _)| *position);
@@ -58,11 +62,24 @@ fn linked<'a>(root: Part<'a>, scheme: &'static str) -> impl Iterator<Item = (*co
 pub fn emails(text: &str, root: Part) -> Vec<String> {
     let mut finder = LinkFinder::new();
     finder.kinds(&[LinkKind::Email]);
-    let mut found: Vec<_> =
-        finder.links(text).map(|email| (email.as_str().as_ptr(), email.as_str().to_owned())).collect();
+    // In scripts without spaces, an address touches the words around it.
+    let in_text = text.split(|character| character >= FIRST_UNSPACED_SCRIPT).flat_map(|run| finder.links(run));
+    let mut in_text: Vec<_> = in_text.map(|email| email.as_str()).collect();
+    let mut found = Vec::new();
     for (position, addresses) in linked(root, "mailto:") {
-        found.extend(finder.links(&addresses).map(|email| (position, email.as_str().to_owned())));
+        for email in finder.links(&addresses).map(|email| email.as_str()) {
+            // The link's own text, with a label that touches it.
+            let at = in_text.partition_point(|written| written.as_ptr() < position).checked_sub(1);
+            if let Some(written) = at.map(|at| &mut in_text[at])
+                && written.as_bytes().as_ptr_range().end == position
+                && written.ends_with(email)
+            {
+                *written = &written[written.len() - email.len()..];
+            }
+            found.push((position, email.to_owned()));
+        }
     }
+    found.extend(in_text.into_iter().map(|email| (email.as_ptr(), email.to_owned())));
     found.retain(|(_, email)| has_mail_domain(&email.to_lowercase()));
     in_page_order(found, str::to_lowercase)
 }
@@ -144,16 +161,11 @@ fn region(root: Part, url: &Url) -> Region {
         .domain()
         .and_then(|domain| domain.rsplit('.').next())
         .filter(|suffix| !["io", "co", "ai", "tv", "me"].contains(suffix));
-    let code = |name: &str| match name {
-        "uk" => "GB".into(),
-        "ja" => "JP".into(),
-        "zh" => "CN".into(),
-        "ko" => "KR".into(),
-        other => other.to_uppercase(),
-    };
-    [country, domain.unwrap_or_default(), language]
+    let domain = domain.map_or("", |suffix| if suffix == "uk" { "gb" } else { suffix });
+    let home = HOME_COUNTRIES.split(' ').find_map(|pair| pair.strip_prefix(language)?.strip_prefix(':'));
+    [country, domain, home.unwrap_or(language)]
         .iter()
-        .find_map(|name| code(name).parse().ok())
+        .find_map(|name| name.to_uppercase().parse().ok())
         .unwrap_or(Region::US)
 }
 

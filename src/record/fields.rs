@@ -67,8 +67,8 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-pub fn link(anchor: Part, page: &Url) -> Option<Link> {
-    let url = anchor.resolve(anchor.attr("href")?).filter(|url| url.scheme() != "javascript")?;
+pub fn link(anchor: Part, attribute: &str, page: &Url) -> Option<Link> {
+    let url = anchor.resolve(anchor.attr(attribute)?).filter(|url| url.scheme() != "javascript")?;
     let mut text = anchor.text();
     if text.is_empty() {
         let labels = anchor.subtree().flat_map(|part| ["aria-label", "alt", "title"].map(|name| part.attr_text(name)));

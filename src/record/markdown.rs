@@ -31,7 +31,13 @@ pub fn main_content(root: Part) -> String {
         .subtree()
         .filter(|part| part.name() == "main" || part.name() == "div" && part.attr("role") == Some("main"))
         .find(shown);
-    let article = || root.named("article").find(|article| 2 * article.span().len() > root.span().len());
+    // Articles side by side are a thread or a feed, however long one of them is.
+    let article = || {
+        let longest = root.named("article").find(|article| 2 * article.span().len() > root.span().len())?;
+        let parent = longest.ancestors().next()?;
+        let is_alone = parent.children().filter(|child| child.name() == "article").count() == 1;
+        Some(if is_alone { longest } else { parent }).filter(|top| top.name() != "body")
+    };
     let top = main.or_else(article).unwrap_or(root);
     let mut writer = Writer {
         top,
@@ -41,6 +47,7 @@ pub fn main_content(root: Part) -> String {
         breaks: 0,
         space: false,
         opening: String::new(),
+        card: None,
     };
     writer.children(top, 0);
     writer.out
@@ -50,9 +57,16 @@ pub fn main_content(root: Part) -> String {
 pub fn is_furniture(part: Part, top: Part) -> bool {
     let is_named = || {
         let names = [part.attr("class"), part.attr("id")].into_iter().flatten();
-        let mut words = names.flat_map(|names| names.split([' ', '-', '_']));
-        words.any(|word| FURNITURE_NAMES.iter().any(|name| name.eq_ignore_ascii_case(word)))
-            || part.attr("id").or(part.attr("class")) == Some("header") && top.index == 0
+        let words = names.flat_map(|names| names.split([' ', '-', '_']));
+        let mut known = words.filter_map(|word| FURNITURE_NAMES.iter().find(|name| name.eq_ignore_ascii_case(word)));
+        // A restaurant has a menu too, and a policy has a table of cookies.
+        known.any(|name| match *name {
+            "menu" => is_mostly_links(part) || part.span().trim().eq_ignore_ascii_case("menu"),
+            "cookie" | "consent" => {
+                part.name() != "table" && part.subtree().any(|inner| matches!(inner.name(), "a" | "button" | "input"))
+            }
+            _ => true,
+        }) || part.attr("id").or(part.attr("class")) == Some("header") && top.index == 0
     };
     match part.name() {
         "nav" | "footer" => true,
@@ -60,7 +74,15 @@ pub fn is_furniture(part: Part, top: Part) -> bool {
             part.attr("role") != Some("note") && !part.attr("class").is_some_and(|class| class.contains("footnote"))
         }
         "header" => {
-            top.index == 0 && part.ancestors().all(|above| !matches!(above.name(), "article" | "section" | "main"))
+            // A site's name is a link, or is followed by the page's own heading.
+            let has_title = || {
+                let mut titles = top.named("h1");
+                let is_plain = |title: Part| title.ancestors().chain(title.subtree()).all(|near| near.name() != "a");
+                titles.next().is_some_and(|title| part.contains(title) && is_plain(title)) && titles.next().is_none()
+            };
+            top.index == 0
+                && part.ancestors().all(|above| !matches!(above.name(), "article" | "section" | "main"))
+                && !(part.named("h1").next().is_some() && has_title())
         }
         "div" | "ul" | "a" | "table" | "td" | "form" => {
             matches!(part.attr("role"), Some("navigation" | "banner" | "contentinfo" | "complementary" | "search"))
@@ -86,6 +108,8 @@ struct Writer<'a> {
     breaks: usize,
     space: bool,
     opening: String,
+    /// The end of a link around several blocks, which goes on their first text.
+    card: Option<String>,
 }
 
 impl<'a> Writer<'a> {
@@ -154,8 +178,16 @@ impl<'a> Writer<'a> {
     fn part(&mut self, part: Part<'a>, depth: usize) {
         let inside = |this: &mut Self| this.children(part, depth);
         let is_inline = || !part.span().trim().contains('\n');
+        let has_heading = || {
+            part.span().contains('\n')
+                && part.subtree().any(|inner| matches!(inner.name().as_bytes(), [b'h', b'1'..=b'6']))
+        };
+        let can_be_wrapped = || is_inline() && !has_heading();
         match part.name() {
-            "" => self.text(part.span()),
+            "" => match self.card.take_if(|_| !part.span().trim().is_empty()) {
+                Some(close) => self.wrapped("[", &close, |this| this.text(part.span())),
+                None => self.text(part.span()),
+            },
             _ if depth > MAX_DEPTH => self.text(&part.text()),
             "head" | "select" | "textarea" | "svg" => {}
             _ if part.is_hidden() || is_furniture(part, self.top) => {}
@@ -165,11 +197,17 @@ impl<'a> Writer<'a> {
                     this.wrapped(marks, "", |this| if is_inline() { inside(this) } else { this.text(&part.text()) })
                 });
             }
-            "strong" | "b" if is_inline() => self.wrapped("**", "**", inside),
-            "em" | "i" if is_inline() => self.wrapped("*", "*", inside),
+            "strong" | "b" if can_be_wrapped() => self.wrapped("**", "**", inside),
+            "em" | "i" if can_be_wrapped() => self.wrapped("*", "*", inside),
             "a" => match part.url("href").filter(|url| matches!(url.scheme(), "http" | "https" | "mailto" | "tel")) {
-                Some(url) if is_inline() => self.wrapped("[", &format!("]({})", destination(url.as_str())), inside),
-                _ => inside(self),
+                Some(url) if can_be_wrapped() => {
+                    self.wrapped("[", &format!("]({})", destination(url.as_str())), inside)
+                }
+                url => {
+                    self.card = url.map(|url| format!("]({})", destination(url.as_str())));
+                    inside(self);
+                    self.card = None;
+                }
             },
             "img" => {
                 if let Some(url) = image_source(part).filter(|url| matches!(url.scheme(), "http" | "https")) {
@@ -262,6 +300,7 @@ fn is_data_table(table: Part) -> bool {
     table.attr("role") != Some("presentation")
         && table.named("tr").nth(1).is_some()
         && table.subtree().skip(1).all(|part| !matches!(part.name(), "table" | "pre" | "h1" | "h2" | "h3" | "form"))
+        && (table.named("th").next().is_some() || table.named("td").all(|cell| cell.named("p").nth(1).is_none()))
 }
 
 fn fence_for(code: &str, shortest: usize) -> String {

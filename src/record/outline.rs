@@ -7,10 +7,14 @@ use std::ops::Range;
 
 use ego_tree::iter::Edge;
 use ego_tree::{NodeId, NodeRef};
+use encoding_rs::Encoding;
 use scraper::node::Element;
 use scraper::{Html, Node};
 use url::Url;
 
+use crate::capture::Snapshot;
+
+pub const FIRST_UNSPACED_SCRIPT: char = '\u{e00}';
 const TABLE_ALLOWANCE: usize = 32 << 20;
 
 pub struct Outline<'a> {
@@ -18,6 +22,7 @@ pub struct Outline<'a> {
     /// White space is collapsed, and a line feed stands between blocks.
     pub text: String,
     base: Url,
+    encoding: &'static Encoding,
     /// How many bytes spans and padding may still add to the page's tables. A hostile page would add gigabytes.
     table_allowance: Cell<usize>,
 }
@@ -148,12 +153,13 @@ enum Step<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(html: &'a Html, url: &Url, honeypots: &[(String, usize)]) -> Self {
-        let honeypots = find_honeypots(html, honeypots);
+    pub fn new(html: &'a Html, url: &Url, snapshot: &Snapshot) -> Self {
+        let honeypots = find_honeypots(html, &snapshot.honeypots);
         let mut outline = Self {
             entries: Vec::with_capacity(html.tree.nodes().len()),
             text: String::new(),
             base: url.clone(),
+            encoding: Encoding::for_label(snapshot.charset.as_bytes()).unwrap_or(encoding_rs::UTF_8),
             table_allowance: Cell::new(TABLE_ALLOWANCE),
         };
         let mut hosts: Vec<(NodeRef<Node>, Option<usize>)> = Vec::new();
@@ -227,11 +233,19 @@ impl<'a> Outline<'a> {
 
     fn add_text(&mut self, node: NodeRef<'a, Node>, parent: usize, text: &str) {
         let start = self.text.len();
+        // Only their looks keep apart the numbers in `10<sup>2</sup>` and `<del>40</del>25`.
+        let (around, is_digit) = (self.entries[parent].name, |character: char| character.is_ascii_digit());
+        if around == "sup" && self.text.ends_with(is_digit) && text.starts_with(is_digit) {
+            self.text.push('^');
+        }
         for (index, word) in text.split(char::is_whitespace).enumerate() {
             if index > 0 && !self.text.ends_with([' ', '\n']) {
                 self.text.push(' ');
             }
             self.text.push_str(word);
+        }
+        if matches!(around, "del" | "s" | "strike") && text.contains(is_digit) && !self.text.ends_with(' ') {
+            self.text.push(' ');
         }
         self.entries.push(Entry { node, name: "", parent, end: self.entries.len() + 1, text: start..self.text.len() });
     }
@@ -283,7 +297,12 @@ impl<'a> Part<'a> {
     }
 
     pub fn resolve(self, reference: &str) -> Option<Url> {
-        self.outline.base.join(reference).ok()
+        let Outline { base, encoding, .. } = self.outline;
+        Url::options()
+            .base_url(Some(base))
+            .encoding_override(Some(&|query| encoding.encode(query).0))
+            .parse(reference)
+            .ok()
     }
 
     pub fn url(self, name: &str) -> Option<Url> {
@@ -298,6 +317,11 @@ impl<'a> Part<'a> {
     pub fn text(self) -> String {
         let span = self.span().trim();
         if span.contains('\n') || span.contains("  ") { collapse(span) } else { span.into() }
+    }
+
+    /// Without what its markup hides inside it, such as a cell's sort key.
+    pub fn shown_text(self) -> String {
+        if self.subtree().skip(1).any(Self::is_hidden) { self.text_without(Self::is_hidden) } else { self.text() }
     }
 
     /// Its text, without that of the descendants which `skip` picks.

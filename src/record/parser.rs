@@ -7,9 +7,10 @@ use scraper::{ElementRef, Html, Selector};
 use unicode_segmentation::UnicodeSegmentation;
 use url::Url;
 
-use super::outline::{Outline, Part, collapse};
+use super::outline::{FIRST_UNSPACED_SCRIPT, Outline, Part, collapse};
 use super::status::{self, Barrier};
 use super::{Content, contacts, fields, markdown, panels, tables};
+use crate::capture::Snapshot;
 
 /// `NAME=SELECTOR`, perhaps ending in `::attr(name)`.
 #[derive(Clone, Debug)]
@@ -51,10 +52,10 @@ pub struct HtmlPageParser {
 }
 
 impl HtmlPageParser {
-    /// `honeypots` are the hidden links that the browser found, which only it can see.
-    pub fn parse(&self, html: &str, url: &Url, honeypots: &[(String, usize)]) -> ParsedPage {
+    /// `snapshot` has what only the browser can see, such as hidden links.
+    pub fn parse(&self, html: &str, url: &Url, snapshot: &Snapshot) -> ParsedPage {
         let document = Html::parse_document(html);
-        let outline = Outline::new(&document, url, honeypots);
+        let outline = Outline::new(&document, url, snapshot);
         let root = outline.root();
         let mut content = Content { word_count: count_words(&outline.text), ..Content::default() };
         for part in root.subtree() {
@@ -102,22 +103,26 @@ fn read_element(part: Part, url: &Url, content: &mut Content) {
         name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
             content.headings.0[usize::from(name.as_bytes()[1] - b'1')].extend(text())
         }
-        "p" => content.paragraphs.extend(text()),
-        "a" | "area" => content.links.extend(fields::link(part, url)),
+        "p" => content.paragraphs.extend(Some(part.shown_text()).filter(|text| !text.is_empty())),
+        "a" | "area" => content.links.extend(fields::link(part, "href", url)),
         "img" => content.images.extend(fields::image(part)),
         "table" => content.tables.extend(tables::table(part)),
         "ul" | "ol" | "dl" => content.lists.extend(fields::list(part)),
         "pre" | "code" => content.code_blocks.extend(fields::code_block(part)),
         "video" => content.media.videos.extend(fields::media_sources(part)),
         "audio" => content.media.audios.extend(fields::media_sources(part)),
-        "iframe" | "frame" => content.media.iframes.extend(fields::media_sources(part)),
+        "iframe" => content.media.iframes.extend(fields::media_sources(part)),
+        // A frameset has no content but the pages that it leads to.
+        "frame" => {
+            content.media.iframes.extend(fields::media_sources(part));
+            content.links.extend(fields::link(part, "src", url));
+        }
         _ => {}
     }
 }
 
 /// Scripts without spaces need Unicode's word rules, which would make three words of "state-of-the-art".
 pub(super) fn count_words(text: &str) -> usize {
-    const FIRST_UNSPACED_SCRIPT: char = '\u{e00}';
     let count = |run: &str| {
         if run.chars().any(|character| character >= FIRST_UNSPACED_SCRIPT && character.is_alphabetic()) {
             run.unicode_words().count()

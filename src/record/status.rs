@@ -70,13 +70,10 @@ const SIGN_IN_WORDS: &[&str] = &[
     "anmelden",
     "anmeldung",
     "einloggen",
-    "connexion",
     "se connecter",
     "iniciar sesión",
     "inicia sesión",
-    "acceder",
     "accedi",
-    "entrar",
     "inloggen",
     "logga in",
     "logg inn",
@@ -84,8 +81,6 @@ const SIGN_IN_WORDS: &[&str] = &[
     "zaloguj",
     "logowanie",
     "přihlá",
-    "giriş",
-    "вход",
     "войти",
     "увійти",
     "ログイン",
@@ -95,10 +90,26 @@ const SIGN_IN_WORDS: &[&str] = &[
     "로그인",
     "تسجيل الدخول",
     "התחבר",
-    "masuk",
     "đăng nhập",
     "เข้าสู่ระบบ",
     "लॉग इन",
+];
+
+/// These also mean an entrance or a connection, so they count only alone or beside a word for an account.
+const EVERYDAY_SIGN_IN_WORDS: [&str; 6] = ["connexion", "acceder", "entrar", "giriş", "вход", "masuk"];
+const ACCOUNT_WORDS: [&str; 12] = [
+    "compte",
+    "espace",
+    "cuenta",
+    "conta",
+    "hesabınıza",
+    "yap",
+    "yapın",
+    "аккаунт",
+    "кабинет",
+    "систему",
+    "сайт",
+    "akun",
 ];
 
 pub fn barrier(document: &Html, root: Part, content: &Content, url: &Url) -> Option<Barrier> {
@@ -146,7 +157,14 @@ fn says_sign_in(text: &str) -> bool {
     let text = text.to_lowercase();
     // "Designing" holds "signin", while scripts without spaces have no word starts to look for.
     let starts_word = |(at, words): (usize, &str)| !words.is_ascii() || !text[..at].ends_with(char::is_alphabetic);
+    let is_everyday_sign_in = |phrase: &str| {
+        let words: Vec<_> =
+            phrase.split(|character: char| !character.is_alphabetic()).filter(|word| !word.is_empty()).collect();
+        words.iter().any(|word| EVERYDAY_SIGN_IN_WORDS.contains(word))
+            && (words.len() == 1 || words.iter().any(|word| ACCOUNT_WORDS.contains(word)))
+    };
     SIGN_IN_WORDS.iter().any(|words| text.match_indices(words).any(starts_word))
+        || text.split(['|', '-', '–', '—', ':', '·', '/']).any(is_everyday_sign_in)
 }
 
 fn is_login_wall(root: Part, content: &Content, url: &Url) -> bool {

@@ -43,7 +43,7 @@ pub fn table(table: Part) -> Option<Table> {
 
 /// A row span ends with its section.
 fn lay_out(section: Part) -> Vec<Row> {
-    let rows: Vec<_> = section.children().filter(|row| row.name() == "tr").collect();
+    let rows: Vec<_> = section.children().filter(|row| row.name() == "tr" && !row.is_hidden()).collect();
     let mut grid: Vec<Vec<Option<String>>> = vec![Vec::new(); rows.len()];
     for (top, row) in rows.iter().enumerate() {
         let mut left = 0;
@@ -55,7 +55,7 @@ fn lay_out(section: Part) -> Vec<Row> {
             let below = rows.len() - top;
             let mut size =
                 (span("colspan").clamp(1, 1000), if span("rowspan") == 0 { below } else { span("rowspan").min(below) });
-            let text = cell.text();
+            let text = cell.shown_text();
             if !cell
                 .may_grow((size.0 * size.1 - 1) * (text.len() + CELL_OVERHEAD) + (size.1 - 1) * left * CELL_OVERHEAD)
             {

@@ -4,7 +4,7 @@ use webvac::record::{HtmlPageParser, PageRecordBuilder, ParsedPage};
 use crate::support::*;
 
 fn parse_at(html: &str, url: &str) -> ParsedPage {
-    HtmlPageParser::default().parse(html, &url.parse().unwrap(), &[])
+    HtmlPageParser::default().parse(html, &url.parse().unwrap(), &Default::default())
 }
 
 fn content(html: &str) -> Value {
@@ -177,7 +177,7 @@ fn no_markup_breaks_the_parser_or_comes_out_as_live_markdown() {
 #[test]
 fn the_browser_supplies_encodings_visibility_and_xpath() {
     let page = b"<meta charset=windows-1251><title>\xcf\xf0\xe8</title><style>.off { display: none }</style><p class=price data-n=7>1<b>0</b></p>
-        <a href=/same class=off>trap</a><a href=/same>real</a><a href=/attr hidden>trap</a><div style='display:none'><a href=/alone>trap</a></div>
+        <a href=/same class=off>trap</a><a href=/same>real</a><img src=/i?\xcc><a href=/attr hidden>trap</a><div style='display:none'><a href=/alone>trap</a></div>
         <a href=/far style='position:absolute;left:-9999px'>trap</a><ul class=off><li><a href=/m1>menu</a><li><a href=/m2>menu</a></ul>
         <div id=host></div><script>host.attachShadow({ mode: 'open' }).innerHTML = '<a href=/same hidden>trap</a><a href=/shadow>shadow</a>'</script>";
     let site = Site::replies(vec![
@@ -196,7 +196,7 @@ fn the_browser_supplies_encodings_visibility_and_xpath() {
     ];
     let scan = crawl(&[&[&*site.url("/"), &site.url("/401"), &site.url("/404")], &extractors[..]].concat());
     let record = scan.record("/");
-    assert_eq!(record["title"], "При");
+    assert_eq!([&record["title"], &record["images"][0]["src"]], ["При", &site.url("/i?%CC")]);
     assert_eq!(column(&record["links"], "/text"), ["real", "menu", "menu", "shadow"]);
     assert_eq!(record["targeted_data"], json!({ "price": ["10"], "n": ["7"], "count": ["1"], "attr": ["price"] }));
     assert_eq!(scan.record("/401")["status"], "auth_wall");
@@ -204,4 +204,50 @@ fn the_browser_supplies_encodings_visibility_and_xpath() {
         |record: &Value| record.as_object().unwrap().keys().filter(|key| *key != "error").cloned().collect::<Vec<_>>();
     assert_eq!(keys(record), keys(scan.record("/404")));
     assert!(record.get("error").is_none());
+}
+
+#[test]
+fn markdown_keeps_content_that_looks_like_furniture() {
+    let prose = format!("<p>{}</p>", "Long text. ".repeat(40));
+    for (html, kept) in [
+        (format!("<main>{prose}<div class=menu-item><h3>Pizza</h3>12 EUR</div></main>"), "12 EUR"),
+        (format!("<main>{prose}<table class=cookie-table><tr><th>Name<tr><td>session</table></main>"), "| session |"),
+        (format!("<article>Question</article><article>{prose}</article>"), "Question"),
+        (format!("<header><h1>Title</h1><nav>no</nav></header>{prose}"), "# Title\n\nLong"),
+        ("<a href=/card><h2>Card</h2><p>teaser</p></a>".into(), "## [Card](https://www.site.com/card)\n\nteaser"),
+        ("<a href=/card><h2>Card</h2></a>".into(), "## [Card]"),
+        ("<table><tr><td>Site<tr><td><p>One<p>Two</table>".into(), "One\n\nTwo"),
+    ] {
+        let markdown = content(&html)["markdown"].as_str().unwrap().to_owned();
+        assert!(markdown.contains(kept), "{markdown}");
+    }
+    let furnished = format!(
+        "<header><h1><a href=/>Site</a></h1></header><div class=cookie-bar>We do <button>OK</button></div>{prose}"
+    );
+    assert!(content(&furnished)["markdown"].as_str().unwrap().starts_with("Long"));
+}
+
+#[test]
+fn numbers_are_not_glued_to_others_that_look_different_or_are_hidden() {
+    let page = content(
+        "<p>10<sup>2</sup>, 1<sup>st</sup>, <del>$40</del><ins>$25</ins><span hidden>7</span></p>
+         <table><tr><td><span style='display: none'>0012</span>12<tr hidden><td>template</table>",
+    );
+    assert_eq!([&page["paragraphs"], &page["tables"][0]["rows"]], [&json!(["10^2, 1st, $40 $25"]), &json!([["12"]])]);
+}
+
+#[test]
+fn contacts_and_walls_are_read_in_other_languages() {
+    let page = content(
+        "<p>お問い合わせはa@site.jpまで<p>邮箱：b@site.cn，谢谢<p>문의는 c@site.kr로<p><b>Email</b><a href=mailto:d@site.com>d@site.com</a>",
+    );
+    assert_eq!(page["emails"], json!(["a@site.jp", "b@site.cn", "c@site.kr", "d@site.com"]));
+    for (language, number) in [("sv", "08-123 456 78"), ("uk", "044 234 5678"), ("he", "03-612-3456")] {
+        assert_eq!(content(&format!("<html lang={language}><p>{number}"))["phone_numbers"], json!([number]));
+    }
+    let is_wall = |title| {
+        parse_at(&format!("<title>{title}</title><input><button>OK</button>"), "https://site.com/").barrier.is_some()
+    };
+    assert_eq!(["Входные двери", "Entrar em contato", "Harga Tiket Masuk"].map(is_wall), [false; 3]);
+    assert_eq!(["Вход в личный кабинет", "Entrar | Loja", "Masuk ke akun"].map(is_wall), [true; 3]);
 }

@@ -87,6 +87,7 @@ fn a_slow_page_does_not_give_another_the_wrong_depth() {
 
 #[test]
 fn sitemaps_are_read_through_indexes_and_gzip() {
+    crawl(&[&Site::new(|_| ok("<p>an app")).url("/"), "--sitemap"]).run.expect(0, "lists no pages");
     let site = Site::new(|seen| match seen.path.as_str() {
         "/robots.txt" => ok("Sitemap: http://localhost:{port}/index.xml"),
         "/index.xml" => ok(
@@ -173,4 +174,17 @@ fn an_auth_wall_can_abort_the_crawl() {
     ]);
     assert_eq!(crawl(&[&site.url("/"), "--depth", "1"]).run.expect(0, "1 page").code, 0);
     crawl(&[&site.url("/"), "--on-auth-wall", "abort"]).run.expect(1, "offers only a login");
+}
+
+#[test]
+fn redirects_move_a_prefix_and_do_not_get_past_robots_txt() {
+    let site = Site::replies(vec![
+        ("/robots.txt", ok("User-agent: *\nDisallow: /new/private")),
+        ("/old/", redirect("/new/")),
+        ("/new/", ok("<frameset><frame src=menu></frameset>")),
+        ("/new/menu", links(["go", "/outside"])),
+        ("/new/go", redirect("/new/private")),
+        ("/new/private", ok("private")),
+    ]);
+    assert_eq!(crawl(&[&site.url("/old/"), "--scope", "prefix", "--depth", "3"]).paths(), ["/new/menu", "/old/"]);
 }

@@ -1,5 +1,6 @@
 // Reads the rendered page: its HTML, and what only a browser can say about it.
 
+const charsetOf = member("Document", "characterSet");
 const innerHtmlOf = member("Element", "getHTML");
 const outerHtmlOf = member("Element", "outerHTML");
 const shallowCopyOf = member("Node", "cloneNode");
@@ -167,7 +168,7 @@ function snapshot(xpaths) {
   let values = "";
   for (let i = 0; i < xpaths.length; i++) values += `,${xpathValues(xpaths[i])}`;
   const facts =
-    `{"url":${quote(urlOf(document))},"base_url":${quote(baseUrlOf(document))},` +
+    `{"url":${quote(urlOf(document))},"charset":${quote(charsetOf(document))},` +
     `"timers_pending":${countPendingTimers()},"honeypots":${honeypots(shadowRoots)},"xpath_values":[${slice(values, 1)}]}`;
   return `${facts}\n${wellFormed(serializeDocument(shadowRoots))}`;
 }

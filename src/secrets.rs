@@ -1,7 +1,7 @@
 //! Keeps the user's credentials out of all that webvac writes: by name in header and cookie
 //! fields, and by exact match elsewhere.
 
-mod spellings;
+mod values;
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
@@ -9,9 +9,8 @@ use std::collections::{BTreeSet, HashSet};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
-use regex::bytes::{Regex, RegexBuilder};
 use serde_json::Value as Json;
-use spellings::spellings;
+use values::Values;
 
 use crate::capture::{Capture, Headers, split_cookie};
 use crate::graph::{Data, EdgeType, Key, NodeType, PageGraph, Value};
@@ -19,15 +18,23 @@ use crate::graph::{Data, EdgeType, Key, NodeType, PageGraph, Value};
 pub const MARK: &str = "[redacted]";
 /// A shorter value, such as `en`, would match text that has nothing to do with it.
 const SHORTEST_MATCHED: usize = 12;
-/// By how their names start. Their values are words that pages use, such as `application/json`.
-const ORDINARY_HEADERS: [&str; 8] =
-    ["accept", "cache-control", "content-type", "pragma", "sec-ch-", "sec-fetch-", "user-agent", "x-requested-with"];
+/// Their values are words that pages use, such as `application/json`.
+const ORDINARY_HEADERS: [&str; 8] = [
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "cache-control",
+    "content-type",
+    "sec-ch-ua",
+    "user-agent",
+    "x-requested-with",
+];
 
 #[derive(Debug, Default)]
 pub struct Secrets {
     header_names: HashSet<String>,
     cookie_names: HashSet<String>,
-    values: Option<Regex>,
+    values: Option<Values>,
 }
 
 impl Secrets {
@@ -39,8 +46,7 @@ impl Secrets {
         let cookies: Vec<_> = cookies.iter().copied().chain(in_headers).collect();
         let mut header_names: HashSet<_> = headers.iter().map(|(name, _)| name.to_ascii_lowercase()).collect();
         let mut values: Vec<String> = cookies.iter().map(|(_, value)| value.trim_matches('"').into()).collect();
-        let is_ordinary =
-            |name: &str| ORDINARY_HEADERS.iter().any(|start| name.to_ascii_lowercase().starts_with(start));
+        let is_ordinary = |name: &str| ORDINARY_HEADERS.iter().any(|ordinary| ordinary.eq_ignore_ascii_case(name));
         for (_, value) in headers.iter().filter(|(name, _)| !is_ordinary(name)) {
             let token = value
                 .split_once(' ')
@@ -51,16 +57,13 @@ impl Secrets {
             header_names.insert("proxy-authorization".into());
             values.extend([password.clone(), BASE64_STANDARD.encode(format!("{user}:{password}"))]);
         }
-        let spellings: BTreeSet<_> = values
-            .iter()
-            .filter(|value| value.chars().count() >= SHORTEST_MATCHED && !is_an_address(value))
-            .flat_map(|value| spellings(value))
-            .filter(|spelling| spelling.len() >= SHORTEST_MATCHED)
+        let values: BTreeSet<_> = values
+            .into_iter()
+            .filter(|value| !is_an_address(value))
+            .flat_map(|value| [percent_decode_str(&value).decode_utf8_lossy().into_owned(), value])
+            .filter(|value| value.chars().count() >= SHORTEST_MATCHED)
             .collect();
-        // A value comes before any that it starts with.
-        let pattern = spellings.iter().rev().map(|spelling| regex::escape(spelling)).collect::<Vec<_>>().join("|");
-        let values = (!pattern.is_empty())
-            .then(|| RegexBuilder::new(&pattern).size_limit(usize::MAX).build().expect("it is all literals"));
+        let values = (!values.is_empty()).then(|| Values::new(values));
         Self { header_names, cookie_names: cookies.iter().map(|(name, _)| (*name).into()).collect(), values }
     }
 
@@ -69,11 +72,18 @@ impl Secrets {
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        self.values.as_ref().is_some_and(|values| values.is_match(text.as_bytes()))
+        self.values.as_ref().is_some_and(|values| !values.places_in(text.as_bytes()).is_empty())
     }
 
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        self.values.as_ref().map_or(bytes.into(), |values| values.replace_all(bytes, MARK.as_bytes()))
+        let (mut redacted, mut from) = (Vec::new(), 0);
+        for place in self.values.iter().flat_map(|values| values.places_in(bytes)) {
+            if let Some(between) = bytes.get(from..place.start) {
+                redacted.extend([between, MARK.as_bytes()].concat());
+            }
+            from = from.max(place.end);
+        }
+        if from == 0 { bytes.into() } else { [&redacted, &bytes[from..]].concat().into() }
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -192,15 +202,17 @@ fn is_an_address(value: &str) -> bool {
 
 #[test]
 fn addresses_and_ordinary_headers_are_not_matched_as_secrets() {
-    let headers = [("Referer".into(), "https://example.com/".into()), ("Accept".into(), "application/json".into())];
+    let headers =
+        [("Referer", "https://example.com/"), ("Accept", "application/json"), ("Acceptance", "0123456789abcdef")];
+    let headers = headers.map(|(name, value)| (name.into(), value.into()));
     let secrets = Secrets::new(
         &headers,
         &[("from", "https%3A%2F%2Fexample.com%2Fshop"), ("site", "www.example.com"), ("id", "0123456789ab")],
         None,
     );
     assert_eq!(
-        secrets.text("https://example.com/shop www.example.com application/json 0123456789ab"),
-        "https://example.com/shop www.example.com application/json [redacted]"
+        secrets.text("https://example.com/shop www.example.com application/json 0123456789ab 0123456789abcdef"),
+        "https://example.com/shop www.example.com application/json [redacted] [redacted]"
     );
 }
 

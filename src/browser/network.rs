@@ -426,7 +426,9 @@ impl Tab {
             match (request.exchange.kind.as_str(), request.has_whole_body()) {
                 // The renderer drops a body that no script can want: an empty one, or an opaque one.
                 ("Fetch", Some(true)) => return self.on_finished(session, event),
-                ("Fetch", None) if request.exchange.last_hop().response.is_some() => return None,
+                ("Fetch", None) if request.received == 0 && request.exchange.last_hop().response.is_some() => {
+                    return None;
+                }
                 // A beacon goes on without its page.
                 ("Ping", _) => return None,
                 _ => {}

@@ -16,8 +16,9 @@ use crate::terminal::shortened;
 const MAX_LIST_BYTES: u64 = 1 << 30;
 const MAX_URL_BYTES: usize = 32 << 10;
 const MAX_LINES_REPORTED: u64 = 50;
-const MAX_LINES_IN_CELL: usize = 100;
-const URL_COLUMNS: [&str; 9] = ["url", "urls", "domain", "origin", "website", "site", "link", "address", "host"];
+const MAX_LINES_IN_ROW: usize = 100;
+const URL_COLUMNS: [&str; 11] =
+    ["url", "urls", "page url", "page_url", "domain", "origin", "website", "site", "link", "address", "host"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
@@ -80,22 +81,18 @@ impl Seeds {
     }
 
     fn add_lines(&mut self, text: &str, urls: &mut Vec<(UrlKey, String)>) {
-        let mut lines: Vec<_> =
-            lines(text).filter(|(_, line)| !is_comment(line) && line.contains(char::is_alphanumeric)).collect();
+        let is_content = |(_, line): &(usize, &str)| !is_comment(line) && line.contains(char::is_alphanumeric);
+        let top: Vec<_> = lines(text).filter(is_content).take(3).collect();
         let is_heading = |line: &str| parse_line(line, None).is_err() && !line.contains("://");
-        let heading = lines.iter().take(2).take_while(|(_, line)| is_heading(line)).count();
-        let header =
-            lines[..heading].iter().enumerate().find_map(|(index, (_, line))| Some((index, Column::named_in(line)?)));
-        // A header that names no column we know still says how its rows are split.
-        let header = header.or_else(|| {
-            let index = heading.checked_sub(1)?;
-            Some((index, Column::unnamed_in(lines[index].1, lines.get(index + 1)?.1)?))
+        let heading = &top[..top.iter().take(2).take_while(|(_, line)| is_heading(line)).count()];
+        let header = heading.iter().find_map(|(number, line)| Some((*number, Column::named_in(line)?))).or_else(|| {
+            let (number, line) = heading.last()?;
+            Some((*number, Column::unnamed_in(line, top.get(heading.len())?.1)?))
         });
-        lines.drain(..header.map_or(0, |(index, _)| index + 1));
-        let column = header.map(|(_, column)| column);
-        if let Some(separator) = column.and_then(|column| column.separator) {
-            join_broken_rows(text, &mut lines, separator);
-        }
+        let (last_of_heading, column) = header.unzip();
+        let mut lines: Vec<_> = lines(text).skip_while(|(number, _)| Some(*number) <= last_of_heading).collect();
+        column.iter().for_each(|column| column.join_broken_rows(text, &mut lines));
+        lines.retain(is_content);
         let parse = |(_, line): &(usize, &str)| parse_line(line, column).map(|url| (UrlKey::of(&url), url.into()));
         for ((number, line), parsed) in lines.iter().zip(lines.par_iter().map(parse).collect::<Vec<_>>()) {
             match parsed {
@@ -149,49 +146,47 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 struct Column {
     index: Option<usize>,
     separator: Option<char>,
+    /// How many fields a row has.
+    width: usize,
 }
 
 impl Column {
     fn named_in(header: &str) -> Option<Self> {
         let separator = separator_in(header).or(header.contains(' ').then_some(' '));
         let names = fields(header, separator);
-        let ends_in_url =
-            |field: &&str| field.rsplit([' ', '_']).next().is_some_and(|word| word.eq_ignore_ascii_case("url"));
-        let index = URL_COLUMNS.iter().find_map(|name| names.iter().position(|field| field.eq_ignore_ascii_case(name)));
-        let index = Some(index.or_else(|| names.iter().position(ends_in_url))?);
+        let index =
+            Some(URL_COLUMNS.iter().find_map(|name| names.iter().position(|field| field.eq_ignore_ascii_case(name)))?);
         // In a title such as "URL list", the space parts no columns.
         Some(if separator == Some(' ') && !names[0].eq_ignore_ascii_case("rank") {
-            Self { index: None, separator: None }
+            Self { index: None, separator: None, width: 1 }
         } else {
-            Self { index, separator }
+            Self { index, separator, width: names.len() }
         })
     }
 
+    /// A header that names no column we know still says how its rows are split.
     fn unnamed_in(header: &str, first_row: &str) -> Option<Self> {
         let separator = Some(separator_in(header)?);
-        let is_prose = header.contains(", ") && !first_row.contains(", ");
-        (!is_prose && fields(header, separator).len() == fields(first_row, separator).len())
-            .then_some(Self { index: None, separator })
+        let (width, is_prose) = (fields(header, separator).len(), header.contains(", ") && !first_row.contains(", "));
+        (!is_prose && fields(first_row, separator).len() == width).then_some(Self { index: None, separator, width })
     }
-}
 
-/// A quoted cell can hold line breaks. `lines` are slices of `text`.
-fn join_broken_rows<'a>(text: &'a str, lines: &mut Vec<(usize, &'a str)>, separator: char) {
-    let has_odd_quotes = |line: &str| line.matches('"').count() % 2 == 1;
-    let opens_cell = |line: &str| has_odd_quotes(line) && line.split(separator).any(|cell| cell.starts_with('"'));
-    let offset = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
-    let (mut read, mut kept) = (0, 0);
-    while let Some(&(number, first)) = lines.get(read) {
-        let mut following = lines[read + 1..].iter().take(MAX_LINES_IN_CELL);
-        read += opens_cell(first)
-            .then(|| following.position(|(_, line)| has_odd_quotes(line)))
-            .flatten()
-            .map_or(0, |at| at + 1);
-        let last = lines[read].1;
-        lines[kept] = (number, &text[offset(first)..offset(last) + last.len()]);
-        (read, kept) = (read + 1, kept + 1);
+    /// A quoted cell can hold line breaks. `lines` are slices of `text`.
+    fn join_broken_rows<'a>(self, text: &'a str, lines: &mut Vec<(usize, &'a str)>) {
+        let offset = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+        let (mut read, mut kept) = (0, 0);
+        while let Some(&(number, first)) = lines.get(read).filter(|_| self.width > 1) {
+            let ends = lines[read..].iter().take(MAX_LINES_IN_ROW);
+            let mut rows = ends.map(|(_, last)| &text[offset(first)..offset(last) + last.len()]).enumerate();
+            let whole = first.contains('"').then(|| rows.find(|(_, row)| !split(row, self.separator).1)).flatten();
+            // A stray quote must not swallow the rows after it.
+            let (more, row) =
+                whole.filter(|(_, row)| fields(row, self.separator).len() == self.width).unwrap_or((0, first));
+            lines[kept] = (number, row);
+            (read, kept) = (read + more + 1, kept + 1);
+        }
+        lines.drain(kept..read);
     }
-    lines.truncate(kept);
 }
 
 /// A spreadsheet's `#N/A` in the first column starts none.
@@ -204,17 +199,27 @@ fn separator_in(line: &str) -> Option<char> {
     line.chars().find(|character| matches!(character, ',' | ';' | '\t' | '|'))
 }
 
-fn fields(line: &str, separator: Option<char>) -> Vec<&str> {
-    let mut is_quoted = false;
+/// Also says whether the last field's quote is still open. The quote in `12" wide` opens none.
+fn split(line: &str, separator: Option<char>) -> (Vec<&str>, bool) {
+    let (mut is_quoted, mut may_open) = (false, true);
     let splits = |character| {
-        is_quoted ^= character == '"';
-        Some(character) == separator && !is_quoted
+        let toggles = character == '"' && (is_quoted || may_open);
+        is_quoted ^= toggles;
+        let splits = Some(character) == separator && !is_quoted;
+        may_open = toggles || splits || may_open && character == ' ';
+        splits
     };
-    line.split(splits).map(|field| field.trim().trim_matches(['"', '\''])).collect()
+    let fields = line.split(splits).map(|field| field.trim().trim_matches(['"', '\''])).collect();
+    (fields, is_quoted)
+}
+
+fn fields(line: &str, separator: Option<char>) -> Vec<&str> {
+    split(line, separator).0
 }
 
 fn parse_line(line: &str, column: Option<Column>) -> Result<Url, String> {
-    let line = line.split_once(" #").or(line.split_once("\t#")).map_or(line, |(before, _)| before).trim();
+    let uncommented = line.split_once(" #").or(line.split_once("\t#")).map_or(line, |(before, _)| before).trim();
+    let line = if split(uncommented, column.and_then(|column| column.separator)).1 { line } else { uncommented };
     let separator = separator_in(line).or(line
         .split(' ')
         .next()
@@ -222,8 +227,8 @@ fn parse_line(line: &str, column: Option<Column>) -> Result<Url, String> {
         .map(|_| ' '));
     let guessed = fields(line, separator);
     let candidates = match column {
-        Some(Column { index: None, separator: separator @ Some(_) }) => fields(line, separator),
-        Some(Column { index: Some(index), separator: separator @ Some(_) }) => {
+        Some(Column { index: None, separator: separator @ Some(_), .. }) => fields(line, separator),
+        Some(Column { index: Some(index), separator: separator @ Some(_), .. }) => {
             vec![fields(line, separator).get(index).copied().unwrap_or_default()]
         }
         // With no header to say otherwise, a comma in a URL's path or query is part of the URL.
@@ -315,6 +320,9 @@ mod tests {
             "URL\na.com\nbücher.de/x,y",
             "Top pages,Clicks,CTR\nhttps://a.com/,120,3.5%\n\"https://bücher.de/x,y\",1,2%",
             "Owner;Page URL\nb.org;https://a.com/\nc;https://bücher.de/x,y",
+            "notes,url\n\"one\n\",a.com\n\"two #2\n# three\",\"bücher.de/x,y\"",
+            "size,name,url\n12\" wide,\"A, B\",a.com\n3\" tall,\"C\",\"bücher.de/x,y\"",
+            "Page,Image URL\nhttps://a.com/,https://b.org/x.png\n\"bücher.de/x,y\",",
             "https://a.com/ | A\nbücher.de/x,y",
             "name,notes,url\nA,\"one\r\n\r\ntwo, three\",a.com\nB,,\"bücher.de/x,y\"",
         ] {

@@ -79,8 +79,9 @@ impl<'a> Links<'a> {
     /// A seed that redirects within its site takes the scope with it.
     pub fn new(config: &'a CrawlConfig, task: &Task, asked: &Url, page: &Url, from_public: bool) -> Self {
         let mut own = if stayed_on_site(asked, page) { page.clone() } else { asked.clone() };
-        if config.options.scope == Scope::Prefix && page.path() != format!("{}/", asked.path()) && is_under(page, asked)
-        {
+        let is_in_folder = page.path().ends_with('/') || !extension(page).is_empty();
+        let has_moved = is_in_folder && !is_under(page, asked) && !is_under(asked, page);
+        if config.options.scope == Scope::Prefix && page.path() != format!("{}/", asked.path()) && !has_moved {
             own.set_path(asked.path());
         }
         let anchor = task.anchor.as_ref().and_then(|anchor| anchor.parse().ok()).unwrap_or(own);

@@ -302,10 +302,11 @@ impl<F: Frontier> Crawler<F> {
             }
         }
         let target = UrlKey::of(&landed);
-        if target != task.key()
-            && !task.is_named()
+        // Not `landed`, which a page can change with no request.
+        let fetched = visit.capture.navigation().and_then(|navigation| navigation.last_hop().url.parse::<Url>().ok());
+        if let Some(fetched) = fetched.filter(|fetched| UrlKey::of(fetched) != task.key() && !task.is_named())
             && visit.capture.failure.is_none()
-            && self.robots_objection(&landed, visit.capture.reached_public, tab).await?.0 == Some(Skip::Robots)
+            && self.robots_objection(&fetched, visit.capture.reached_public, tab).await?.0 == Some(Skip::Robots)
         {
             return Ok(Attempt::Skipped(Skip::Robots));
         }

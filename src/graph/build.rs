@@ -17,6 +17,7 @@ mod requests;
 mod scripts;
 mod written;
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -92,7 +93,7 @@ struct Builder<'a> {
     frames: Frames,
     sites: Sites,
     scripts: Scripts,
-    imports: Imports<'a>,
+    imports: OnceCell<Imports>,
     written: Written,
     claims: Claims,
     requests: Requests,
@@ -118,7 +119,7 @@ pub fn build(log: &DocumentLog) -> Built {
         frames: Frames::new(log, &batches),
         sites: Sites::default(),
         scripts: Scripts::new(log),
-        imports: Imports::new(log),
+        imports: OnceCell::new(),
         written: Written::default(),
         claims: Claims::new(log, &batches),
         requests: Requests::new(log),

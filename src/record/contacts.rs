@@ -10,7 +10,7 @@ use rlibphonenumber::Region;
 use rlibphonenumber::phonenumber_matcher::{Leniency, PHONE_MATCHER_FACTORY};
 use url::Url;
 
-use super::outline::{FIRST_UNSPACED_SCRIPT, Part};
+use super::outline::Part;
 use super::{Link, SocialLink};
 
 const PLATFORMS: &[(&str, &[&str])] = &[
@@ -50,33 +50,39 @@ fn in_page_order(mut found: Vec<(*const u8, String)>, identity: impl Fn(&str) ->
     distinct.into_values().collect()
 }
 
-/// What links with this scheme lead to, each placed after its own text.
-fn linked<'a>(root: Part<'a>, scheme: &'static str) -> impl Iterator<Item = (*const u8, String)> {
+/// What links with this scheme lead to, each with its own text.
+fn linked<'a>(root: Part<'a>, scheme: &'static str) -> impl Iterator<Item = (&'a str, String)> {
     root.named("a").filter_map(move |link| {
         let (given, rest) = link.attr("href")?.trim().split_at_checked(scheme.len())?;
         let target = rest.split(['?', ';']).next().filter(|_| given.eq_ignore_ascii_case(scheme))?;
-        Some((link.span().as_bytes().as_ptr_range().end, percent_decode_str(target).decode_utf8_lossy().trim().into()))
+        Some((link.span(), percent_decode_str(target).decode_utf8_lossy().trim().into()))
     })
+}
+
+fn end_of(text: &str) -> *const u8 {
+    text.as_bytes().as_ptr_range().end
+}
+
+/// Thai to Burmese, Khmer, and Chinese, Japanese and Korean with their punctuation.
+fn is_unspaced(character: char) -> bool {
+    matches!(character, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{2e80}'..='\u{d7af}' | '\u{ff00}'..='\u{ffef}')
 }
 
 pub fn emails(text: &str, root: Part) -> Vec<String> {
     let mut finder = LinkFinder::new();
     finder.kinds(&[LinkKind::Email]);
     // In scripts without spaces, an address touches the words around it.
-    let in_text = text.split(|character| character >= FIRST_UNSPACED_SCRIPT).flat_map(|run| finder.links(run));
+    let in_text = text.split(is_unspaced).flat_map(|run| finder.links(run));
     let mut in_text: Vec<_> = in_text.map(|email| email.as_str()).collect();
     let mut found = Vec::new();
-    for (position, addresses) in linked(root, "mailto:") {
+    for (label, addresses) in linked(root, "mailto:") {
         for email in finder.links(&addresses).map(|email| email.as_str()) {
-            // The link's own text, with a label that touches it.
-            let at = in_text.partition_point(|written| written.as_ptr() < position).checked_sub(1);
-            if let Some(written) = at.map(|at| &mut in_text[at])
-                && written.as_bytes().as_ptr_range().end == position
-                && written.ends_with(email)
-            {
-                *written = &written[written.len() - email.len()..];
+            // The link's text is the address, and a word outside it touches it.
+            let at = in_text.partition_point(|written| written.as_ptr() < end_of(label)).checked_sub(1);
+            if let Some(at) = at.filter(|&at| label == email && end_of(in_text[at]) == end_of(label)) {
+                in_text[at] = label;
             }
-            found.push((position, email.to_owned()));
+            found.push((end_of(label), email.to_owned()));
         }
     }
     found.extend(in_text.into_iter().map(|email| (email.as_ptr(), email.to_owned())));
@@ -107,7 +113,11 @@ pub fn phone_numbers(text: &str, root: Part, url: &Url) -> Vec<String> {
             );
         }
     }
-    found.extend(linked(root, "tel:").filter(|(_, number)| number.chars().filter(char::is_ascii_digit).count() >= 3));
+    found.extend(
+        linked(root, "tel:")
+            .map(|(label, number)| (end_of(label), number))
+            .filter(|(_, number)| number.chars().filter(char::is_ascii_digit).count() >= 3),
+    );
     // The last nine digits are the same with and without a country code.
     in_page_order(found, |number| number.chars().rev().filter(char::is_ascii_digit).take(9).collect())
 }

@@ -61,10 +61,12 @@ pub fn is_furniture(part: Part, top: Part) -> bool {
         let mut known = words.filter_map(|word| FURNITURE_NAMES.iter().find(|name| name.eq_ignore_ascii_case(word)));
         // A restaurant has a menu too, and a policy has a table of cookies.
         known.any(|name| match *name {
-            "menu" => is_mostly_links(part) || part.span().trim().eq_ignore_ascii_case("menu"),
-            "cookie" | "consent" => {
-                part.name() != "table" && part.subtree().any(|inner| matches!(inner.name(), "a" | "button" | "input"))
+            "menu" => {
+                is_mostly_links(part)
+                    || part.attr("class").is_some_and(|class| class.contains("dropdown"))
+                    || part.span().trim().eq_ignore_ascii_case("menu")
             }
+            "cookie" | "consent" => part.name() != "table" && part.subtree().any(is_control),
             _ => true,
         }) || part.attr("id").or(part.attr("class")) == Some("header") && top.index == 0
     };
@@ -82,7 +84,7 @@ pub fn is_furniture(part: Part, top: Part) -> bool {
             };
             top.index == 0
                 && part.ancestors().all(|above| !matches!(above.name(), "article" | "section" | "main"))
-                && !(part.named("h1").next().is_some() && has_title())
+                && !(part.named("h1").next().is_some() && has_title() && !is_mostly_links(part))
         }
         "div" | "ul" | "a" | "table" | "td" | "form" => {
             matches!(part.attr("role"), Some("navigation" | "banner" | "contentinfo" | "complementary" | "search"))
@@ -94,8 +96,13 @@ pub fn is_furniture(part: Part, top: Part) -> bool {
     }
 }
 
+fn is_control(part: Part) -> bool {
+    matches!(part.name(), "a" | "button" | "input") || part.attr("role") == Some("button")
+}
+
 fn is_mostly_links(part: Part) -> bool {
-    2 * part.named("a").map(|link| link.span().len()).sum::<usize>() > part.span().len()
+    2 * part.subtree().filter(|inner| is_control(*inner)).map(|link| link.span().len()).sum::<usize>()
+        > part.span().len()
 }
 
 /// Line breaks, spaces and opening marks are owed until some text comes, so empty elements leave nothing.
@@ -297,10 +304,11 @@ impl<'a> Writer<'a> {
 
 /// As opposed to one that lays out a page.
 fn is_data_table(table: Part) -> bool {
+    let holds_the_page = |cell: Part| 2 * cell.span().len() > table.span().len() && cell.named("p").nth(1).is_some();
     table.attr("role") != Some("presentation")
         && table.named("tr").nth(1).is_some()
         && table.subtree().skip(1).all(|part| !matches!(part.name(), "table" | "pre" | "h1" | "h2" | "h3" | "form"))
-        && (table.named("th").next().is_some() || table.named("td").all(|cell| cell.named("p").nth(1).is_none()))
+        && (table.named("th").next().is_some() || !table.named("td").any(holds_the_page))
 }
 
 fn fence_for(code: &str, shortest: usize) -> String {

@@ -14,13 +14,14 @@ use url::Url;
 
 use crate::capture::Snapshot;
 
-pub const FIRST_UNSPACED_SCRIPT: char = '\u{e00}';
 const TABLE_ALLOWANCE: usize = 32 << 20;
 
 pub struct Outline<'a> {
     entries: Vec<Entry<'a>>,
     /// White space is collapsed, and a line feed stands between blocks.
     pub text: String,
+    /// Where in `text` the last `del` or the like ended.
+    struck_out_until: Option<usize>,
     base: Url,
     encoding: &'static Encoding,
     /// How many bytes spans and padding may still add to the page's tables. A hostile page would add gigabytes.
@@ -158,6 +159,7 @@ impl<'a> Outline<'a> {
         let mut outline = Self {
             entries: Vec::with_capacity(html.tree.nodes().len()),
             text: String::new(),
+            struck_out_until: None,
             base: url.clone(),
             encoding: Encoding::for_label(snapshot.charset.as_bytes()).unwrap_or(encoding_rs::UTF_8),
             table_allowance: Cell::new(TABLE_ALLOWANCE),
@@ -228,24 +230,27 @@ impl<'a> Outline<'a> {
 
     fn leave(&mut self, index: usize) {
         (self.entries[index].end, self.entries[index].text.end) = (self.entries.len(), self.text.len());
+        if matches!(self.entries[index].name, "del" | "s" | "strike") && !self.text.ends_with([' ', '\n']) {
+            self.struck_out_until = Some(self.text.len());
+        }
         self.separate(self.entries[index].name);
     }
 
     fn add_text(&mut self, node: NodeRef<'a, Node>, parent: usize, text: &str) {
         let start = self.text.len();
         // Only their looks keep apart the numbers in `10<sup>2</sup>` and `<del>40</del>25`.
-        let (around, is_digit) = (self.entries[parent].name, |character: char| character.is_ascii_digit());
-        if around == "sup" && self.text.ends_with(is_digit) && text.starts_with(is_digit) {
+        let is_digit = |character: char| character.is_ascii_digit();
+        if self.entries[parent].name == "sup" && self.text.ends_with(is_digit) && text.starts_with(is_digit) {
             self.text.push('^');
+        } else if self.struck_out_until == Some(start) && text.contains(is_digit) && !text.starts_with([' ', '.', ','])
+        {
+            self.text.push(' ');
         }
         for (index, word) in text.split(char::is_whitespace).enumerate() {
             if index > 0 && !self.text.ends_with([' ', '\n']) {
                 self.text.push(' ');
             }
             self.text.push_str(word);
-        }
-        if matches!(around, "del" | "s" | "strike") && text.contains(is_digit) && !self.text.ends_with(' ') {
-            self.text.push(' ');
         }
         self.entries.push(Entry { node, name: "", parent, end: self.entries.len() + 1, text: start..self.text.len() });
     }

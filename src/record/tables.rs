@@ -43,7 +43,7 @@ pub fn table(table: Part) -> Option<Table> {
 
 /// A row span ends with its section.
 fn lay_out(section: Part) -> Vec<Row> {
-    let rows: Vec<_> = section.children().filter(|row| row.name() == "tr" && !row.is_hidden()).collect();
+    let rows: Vec<_> = section.children().filter(|row| row.name() == "tr").collect();
     let mut grid: Vec<Vec<Option<String>>> = vec![Vec::new(); rows.len()];
     for (top, row) in rows.iter().enumerate() {
         let mut left = 0;

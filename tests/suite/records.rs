@@ -216,13 +216,13 @@ fn markdown_keeps_content_that_looks_like_furniture() {
         (format!("<header><h1>Title</h1><nav>no</nav></header>{prose}"), "# Title\n\nLong"),
         ("<a href=/card><h2>Card</h2><p>teaser</p></a>".into(), "## [Card](https://www.site.com/card)\n\nteaser"),
         ("<a href=/card><h2>Card</h2></a>".into(), "## [Card]"),
-        ("<table><tr><td>Site<tr><td><p>One<p>Two</table>".into(), "One\n\nTwo"),
+        (format!("<table><tr><td>Site<tr><td><p>One{prose}</table>"), "One\n\nLong"),
     ] {
         let markdown = content(&html)["markdown"].as_str().unwrap().to_owned();
         assert!(markdown.contains(kept), "{markdown}");
     }
     let furnished = format!(
-        "<header><h1><a href=/>Site</a></h1></header><div class=cookie-bar>We do <button>OK</button></div>{prose}"
+        "<header><h1><a href=/>Site</a></h1></header><ul class=dropdown-menu><li>Today</ul><div class=cookie-bar>We do <button>OK</button></div>{prose}"
     );
     assert!(content(&furnished)["markdown"].as_str().unwrap().starts_with("Long"));
 }
@@ -230,18 +230,30 @@ fn markdown_keeps_content_that_looks_like_furniture() {
 #[test]
 fn numbers_are_not_glued_to_others_that_look_different_or_are_hidden() {
     let page = content(
-        "<p>10<sup>2</sup>, 1<sup>st</sup>, <del>$40</del><ins>$25</ins><span hidden>7</span></p>
-         <table><tr><td><span style='display: none'>0012</span>12<tr hidden><td>template</table>",
+        "<p>10<sup>2</sup>, 1<sup>st</sup>, <del>$4<b>,</b>0</del><ins>$25</ins><span hidden>7</span></p>
+         <table><tr><td><span style='display: none'>0012</span>12</table>",
     );
-    assert_eq!([&page["paragraphs"], &page["tables"][0]["rows"]], [&json!(["10^2, 1st, $40 $25"]), &json!([["12"]])]);
+    assert_eq!([&page["paragraphs"], &page["tables"][0]["rows"]], [&json!(["10^2, 1st, $4,0 $25"]), &json!([["12"]])]);
 }
 
 #[test]
 fn contacts_and_walls_are_read_in_other_languages() {
     let page = content(
-        "<p>お問い合わせはa@site.jpまで<p>邮箱：b@site.cn，谢谢<p>문의는 c@site.kr로<p><b>Email</b><a href=mailto:d@site.com>d@site.com</a>",
+        "<p>お問い合わせはa@site.jpまで<p>邮箱：b@site.cn，谢谢<p>문의는 c@site.kr로<p><b>Email</b><a href=mailto:d@site.com>d@site.com</a>
+         <p>nguyễn.an@site.vn <a href=mailto:e@site.com>sales.e@site.com</a>",
     );
-    assert_eq!(page["emails"], json!(["a@site.jp", "b@site.cn", "c@site.kr", "d@site.com"]));
+    assert_eq!(
+        page["emails"],
+        json!([
+            "a@site.jp",
+            "b@site.cn",
+            "c@site.kr",
+            "d@site.com",
+            "nguyễn.an@site.vn",
+            "sales.e@site.com",
+            "e@site.com"
+        ])
+    );
     for (language, number) in [("sv", "08-123 456 78"), ("uk", "044 234 5678"), ("he", "03-612-3456")] {
         assert_eq!(content(&format!("<html lang={language}><p>{number}"))["phone_numbers"], json!([number]));
     }

@@ -174,7 +174,7 @@ fn css_requests_go_to_the_script_that_made_the_rule_or_are_marked() {
     crawl(&[&site_with(page, vec![("/a.css", ok("#e { background: url(sheet.svg) }"))]).url("/")]).graph("/").has(
         "app > request start > /rule.svg
          app > request start > /adopted.svg
-         app > request start > /added.svg
+         app > request start > /added.svg ~ attribution=ambiguous
          app > request start > /nested.svg
          app > request start > /f.woff
          link#sheet > request start > /sheet.svg

@@ -182,9 +182,16 @@ fn redirects_move_a_prefix_and_do_not_get_past_robots_txt() {
         ("/robots.txt", ok("User-agent: *\nDisallow: /new/private")),
         ("/old/", redirect("/new/")),
         ("/new/", ok("<frameset><frame src=menu></frameset>")),
-        ("/new/menu", links(["go", "/outside"])),
+        ("/new/menu", links(["go", "shop", "/outside"])),
+        ("/new/shop", ok("<script>history.replaceState(0, '', 'private-filter')</script>")),
+        ("/guide/", redirect("/guide.html")),
+        ("/guide.html", links(["/outside"])),
         ("/new/go", redirect("/new/private")),
         ("/new/private", ok("private")),
     ]);
-    assert_eq!(crawl(&[&site.url("/old/"), "--scope", "prefix", "--depth", "3"]).paths(), ["/new/menu", "/old/"]);
+    assert_eq!(
+        crawl(&[&site.url("/old/"), "--scope", "prefix", "--depth", "3"]).paths(),
+        ["/new/menu", "/new/shop", "/old/"]
+    );
+    assert_eq!(crawl(&[&site.url("/guide/"), "--scope", "prefix", "--depth", "1"]).paths(), ["/guide/"]);
 }

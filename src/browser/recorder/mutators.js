@@ -156,7 +156,6 @@ const SPECIAL_MUTATORS = bare({
     }),
   },
   "HTMLFormElement.submit": { value: submitting },
-  "HTMLFormElement.requestSubmit": { value: submitting },
   // A click on a `javascript:` link runs later, with no stack.
   "HTMLElement.click": {
     value: mutator("", (_, element, site) => {

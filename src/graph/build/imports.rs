@@ -1,9 +1,9 @@
 //! Finds the script that imported a module. The browser gives only a URL and a place, which inline
 //! modules can share, and for a preloaded module it gives nothing. So the sources have to say.
 
-use std::cell::OnceCell;
 use std::sync::LazyLock;
 
+use foldhash::{HashMap, HashSet};
 use regex::Regex;
 use url::Url;
 
@@ -14,40 +14,36 @@ use crate::capture::{DocumentLog, Realm, Script, ScriptIndex};
 use crate::graph::{Data, Key};
 use crate::site::without_fragment;
 
-/// What each script seems to import.
-pub struct Imports<'a>(Vec<OnceCell<Vec<Import<'a>>>>);
-
-#[derive(Clone, Copy)]
-struct Import<'a> {
-    specifier: &'a str,
-    /// A call to `import`, which may never run.
-    is_dynamic: bool,
+/// What the scripts' sources seem to import. Most pages never need it read.
+#[derive(Default)]
+pub struct Imports {
+    /// Each URL's importers in order, and whether by a call to `import`, which may never run.
+    by_url: HashMap<String, Vec<(ScriptIndex, bool)>>,
+    importers: HashSet<ScriptIndex>,
 }
 
-impl<'a> Imports<'a> {
-    pub fn new(log: &DocumentLog) -> Self {
-        Self(vec![OnceCell::new(); log.scripts.len()])
-    }
-
-    fn of(&self, log: &'a DocumentLog, script: ScriptIndex) -> &[Import<'a>] {
+impl Imports {
+    fn read(log: &DocumentLog) -> Self {
         static SPECIFIERS: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"(?:from|import)\s*(\()?\s*["'`]([^"'`\s]+)"#).expect("the pattern is valid")
         });
-        self.0[script.0].get_or_init(|| {
-            let found = SPECIFIERS.captures_iter(log.scripts[script.0].source.as_deref().unwrap_or_default());
-            found
-                .filter_map(|found| {
-                    Some(Import { specifier: found.get(2)?.as_str(), is_dynamic: found.get(1).is_some() })
-                })
-                .collect()
-        })
+        let mut imports = Self::default();
+        for (index, script) in (0..).map(ScriptIndex).zip(&log.scripts) {
+            let base = Url::parse(if script.url.is_empty() { &log.url } else { &script.url }).ok();
+            for found in SPECIFIERS.captures_iter(script.source.as_deref().unwrap_or_default()) {
+                imports.importers.insert(index);
+                let Ok(url) = Url::options().base_url(base.as_ref()).parse(&found[2]) else { continue };
+                let importers = imports.by_url.entry(url.into()).or_default();
+                if importers.last().is_none_or(|(last, _)| *last != index) {
+                    importers.push((index, found.get(1).is_some()));
+                }
+            }
+        }
+        imports
     }
 
-    fn find(&self, log: &'a DocumentLog, script: ScriptIndex, base: &str, url: &str) -> Option<Import<'a>> {
-        self.of(log, script).iter().copied().find(|Import { specifier, .. }| {
-            specifier.rsplit('/').next().is_some_and(|name| url.ends_with(name))
-                && Url::parse(base).and_then(|base| base.join(specifier)).is_ok_and(|found| found.as_str() == url)
-        })
+    fn of(&self, url: &str) -> impl Iterator<Item = (ScriptIndex, bool)> {
+        self.by_url.get(url).into_iter().flatten().copied()
     }
 }
 
@@ -83,14 +79,15 @@ impl Builder<'_> {
 
     /// The browser reports a module after its importer.
     fn importer_by_source(&self, module: ScriptIndex, url: &str) -> Option<Actor> {
-        let mut importers = (0..module.0).map(ScriptIndex).filter_map(|index| {
-            let script =
-                Some(&self.log.scripts[index.0]).filter(|script| script.realm == self.log.scripts[module.0].realm)?;
-            let base = if script.url.is_empty() { &self.log.url } else { &script.url };
-            Some((index, self.imports.find(self.log, index, base, url)?))
-        });
-        let (first, import) = importers.next()?;
-        Some(Actor { ambiguous: import.is_dynamic || importers.next().is_some(), ..Actor::plain(Who::Script(first)) })
+        let realm_of = |script: ScriptIndex| self.log.scripts[script.0].realm;
+        let mut importers =
+            self.imports().of(url).filter(|(script, _)| *script < module && realm_of(*script) == realm_of(module));
+        let (first, is_dynamic) = importers.next()?;
+        Some(Actor { ambiguous: is_dynamic || importers.next().is_some(), ..Actor::plain(Who::Script(first)) })
+    }
+
+    fn imports(&self) -> &Imports {
+        self.imports.get_or_init(|| Imports::read(self.log))
     }
 
     /// The script behind a request: the innermost on its stack, or the module with a static import of it.
@@ -113,9 +110,9 @@ impl Builder<'_> {
             (0..self.log.scripts.len()).map(ScriptIndex).filter(|index| fits(script_at(index))).collect();
         let tests: [&dyn Fn(&ScriptIndex) -> bool; 3] = [
             &|index| !script_at(index).url.is_empty() && script_at(index).start == (0, 0),
-            &|index| self.imports.find(self.log, *index, base, exchange.url()).is_some(),
-            // An import map can make anything of a specifier.
-            &|index| !self.imports.of(self.log, *index).is_empty(),
+            &|index| self.imports().of(exchange.url()).any(|(script, _)| script == *index),
+            // An import map or a `<base>` can make anything of a specifier.
+            &|index| self.imports().importers.contains(index),
         ];
         tests.into_iter().find_map(|passes| first_of(&fitting.iter().copied().filter(passes).collect::<Vec<_>>()))
     }

@@ -134,9 +134,8 @@ impl Builder<'_> {
         let document = self.document_behind(exchange, patience)?;
         let named_by =
             Data::default().with_some(Key::Initiator, exchange.initiator.url.as_deref().filter(|url| !url.is_empty()));
-        if let Some(sheet) =
-            style_sheet_behind(exchange, self.log).filter(|_| !self.claims.is_from_added_rule(exchange))
-        {
+        let sheet = style_sheet_behind(exchange, self.log);
+        if let Some(sheet) = sheet.filter(|_| !self.claims.is_from_added_rule(exchange)) {
             let applier = self.claims.applier_of(sheet, self.log).and_then(|(hub, link)| self.dom.find(hub, link));
             match (applier, &self.requests.started[sheet]) {
                 (Some(link), _) => return Some((Requester::Element(link), named_by)),
@@ -176,6 +175,8 @@ impl Builder<'_> {
             Some(importer) => importer,
             None => self.actor_with_no_stack(exchange, patience)?,
         };
+        // The sheet's own rules may name the URL as well.
+        let actor = Actor { ambiguous: actor.ambiguous || sheet.is_some(), ..actor };
         Some((Requester::Actor(actor, document), Data::default()))
     }
 

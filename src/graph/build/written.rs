@@ -16,6 +16,8 @@ use super::actors::{Actor, Who};
 use super::dom::DomId;
 use crate::capture::{NodeRef, Via};
 
+/// The tokenizer takes quadratic time over a tag's attributes, so a run that writes more words is followed no further.
+const MAX_WORDS_A_RUN: usize = 50_000;
 /// The parser can make these with no start tag, as it mends misnested tags.
 const MENDING: [&str; 16] =
     ["p", "br", "a", "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"];
@@ -45,6 +47,8 @@ struct Unparsed {
     may_have_blocked: bool,
     /// A template's content goes into another document.
     open_templates: usize,
+    /// Gaps that could part attributes, in all that was written.
+    words: usize,
 }
 
 struct Sink(RefCell<Unparsed>);
@@ -153,14 +157,20 @@ impl Builder<'_> {
                 expected: VecDeque::new(),
                 may_have_blocked: false,
                 open_templates: 0,
+                words: 0,
             };
             runs.insert(at, (running, Tokenizer::new(Sink(RefCell::new(unparsed)), Default::default())));
             at
         });
         let (tokenizer, input) = (&runs[at].1, BufferQueue::default());
-        tokenizer.sink.0.borrow_mut().writer = self.actor.clone();
-        input.push_back(text.into());
-        let _ = tokenizer.feed(&input);
+        let mut unparsed = tokenizer.sink.0.borrow_mut();
+        unparsed.writer = self.actor.clone();
+        unparsed.words += text.bytes().filter(|byte| byte.is_ascii_whitespace() || b"/\"'".contains(byte)).count();
+        if unparsed.words <= MAX_WORDS_A_RUN {
+            drop(unparsed);
+            input.push_back(text.into());
+            let _ = tokenizer.feed(&input);
+        }
     }
 
     /// Called for each new node. If the parser made it from written text, the writer acts in its place.

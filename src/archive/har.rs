@@ -74,7 +74,7 @@ fn entry(exchange: &Exchange, hop: &Hop, next: Option<&Hop>) -> Value {
             "status": response.status, "statusText": response.status_text, "httpVersion": protocol,
             "cookies": Value::from_iter(response.cookies.iter().map(|cookie| pair((&cookie.name, &cookie.value)))),
             "headers": response.headers, "content": { "size": 0, "mimeType": response.mime_type },
-            "redirectURL": next.map_or("", |next| &next.url), "headersSize": -1, "bodySize": -1,
+            "redirectURL": next.map(|next| &*next.url).or(response.headers.get("location")).unwrap_or_default(), "headersSize": -1, "bodySize": -1,
         },
         "cache": {},
         "timings": timings,

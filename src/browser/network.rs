@@ -167,14 +167,15 @@ impl Request {
     fn drop_unfollowed_redirect(&mut self) {
         let Exchange { kind, hops, outcome, .. } = &mut self.exchange;
         let was_sent = self.extra_sent.len() > self.hop_has_extra.iter().filter(|has_extra| **has_extra).count();
-        let was_aborted = matches!(outcome, Outcome::Failed { error, .. } if error == ABORTED);
+        let Outcome::Failed { at, ref error } = *outcome else { return };
         if kind == "Fetch"
-            && was_aborted
+            && error == ABORTED
             && !was_sent
             && hops.len() > 1
             && hops.pop_if(|hop| hop.response.is_none()).is_some()
         {
-            *outcome = Outcome::Unanswered;
+            let body = Body { size: 0, hash: body_hash(&[]), spooled: None };
+            *outcome = Outcome::Complete { at, size: 0, body: Some(body) };
         }
     }
 

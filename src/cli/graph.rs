@@ -229,8 +229,15 @@ pub fn run(query: Query) -> anyhow::Result<Exit> {
             };
             let lists = filter_list.iter().map(read).collect::<Result<Vec<_>, _>>()?;
             let lists = (!lists.is_empty()).then(|| FilterLists::new(&lists));
-            let mut columns =
-                vec![time, ("TYPE", "/type"), ("STATUS", "/status"), ("BYTES", "/size"), ("URL", "/url"), by];
+            let mut columns = vec![
+                time,
+                ("TYPE", "/type"),
+                ("STATUS", "/status"),
+                ("BYTES", "/size"),
+                ("URL", "/url"),
+                ("REDIRECTED TO", "/redirected_to"),
+                by,
+            ];
             columns.extend(lists.iter().flat_map(|_| [("BLOCKED", "/blocked"), ("BECAUSE OF", "/blocked_by")]));
             source.list(&columns, |page| page.request_rows(&filter, lists.as_ref()))
         }

@@ -28,15 +28,35 @@ pub fn name(text: &str) -> String {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9]+\.[0-9]{5,}|[0-9A-Za-z]{6,}")
     });
+    static BASE64: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9A-Za-z_-]{16,}"));
     let replace = |found: &Captures| {
         let token = &found[0];
         let stem = token.trim_end_matches(|character: char| character.is_ascii_digit());
         let is_random = token.len() >= 8 && stem.contains(|character: char| character.is_ascii_digit())
             || token.len() - stem.len() >= 6
             || token.len() >= 10 && stem.len() < token.len();
-        if is_random { "*".to_owned() } else { token.to_owned() }
+        if is_random && !(is_word(stem) && token.len() - stem.len() <= 4) { "*".to_owned() } else { token.to_owned() }
     };
-    TOKEN.replace_all(text, replace).into_owned()
+    let replace_base64 = |found: &Captures| if is_base64(&found[0]) { "*".to_owned() } else { found[0].to_owned() };
+    TOKEN.replace_all(&BASE64.replace_all(text, replace_base64), replace).into_owned()
+}
+
+/// Such as the `fingerprint` of `fingerprint2`. Chance seldom gives so many vowels, except in hexadecimal.
+fn is_word(stem: &str) -> bool {
+    let vowels = stem.bytes().filter(|letter| b"aeiouy".contains(letter)).count();
+    stem.bytes().all(|letter| letter.is_ascii_lowercase())
+        && 4 * vowels >= stem.len()
+        && stem.contains(|letter| letter > 'f')
+}
+
+/// Names in camel case have fewer capitals, and constants change case less often.
+fn is_base64(token: &str) -> bool {
+    let capitals = token.bytes().filter(u8::is_ascii_uppercase).count();
+    let kind = |byte: u8| (byte.is_ascii_uppercase(), byte.is_ascii_lowercase());
+    let switches = token.as_bytes().windows(2).filter(|pair| kind(pair[0]) != kind(pair[1])).count();
+    let least_capitals =
+        if token.contains(|digit: char| digit.is_ascii_digit()) { token.len() / 6 } else { token.len() / 3 };
+    capitals >= least_capitals && token.contains(char::is_lowercase) && 3 * switches >= token.len()
 }
 
 pub fn query_of(url: &str) -> String {
@@ -63,8 +83,23 @@ pub fn text(markdown: &str) -> String {
             r"({weekday})?([0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,4}}|{month} +[0-9]{{1,2}},?( [0-9]{{4}})?|[0-9]{{1,2}} {month} [0-9]{{4}})"
         );
         pattern(&format!(
-            r"({date}(T|,? | at ))?[0-9]{{1,2}}:[0-9]{{2}}(:[0-9]{{2}}(\.[0-9]+)?)?( ?[AaPp][Mm])?|\?[^ )]*\)"
+            r"({date}(T|,? | at ))?[0-9]{{1,2}}:[0-9]{{2}}(:[0-9]{{2}}(\.[0-9]+)?)?( ?[AaPp][Mm])?|(?<link>\]\([^ ?)]*)\?[^ )]*\)"
         ))
     });
-    name(&TIME.replace_all(markdown, |found: &Captures| if found[0].starts_with('?') { ")" } else { "*" }))
+    name(&TIME.replace_all(markdown, |found: &Captures| {
+        found.name("link").map_or("*".into(), |link| format!("{})", link.as_str()))
+    }))
+}
+
+#[test]
+fn ids_are_masked_and_names_are_not() {
+    for id in ["Zk3_aQ-xTb9LmNo-PqRsTw", "kYx-WmPa_QzRbNeLuVcJdH", "deadbeefab12", "1767225600000", "xkqzbwrtp7"] {
+        assert_eq!(name(id), "*", "{id}");
+    }
+    for word in
+        ["fingerprint2", "adnetwork24", "getElementsByTagName", "jquery-3.7.1-slim-min", "NEXT_PUBLIC_BUILD_KEY"]
+    {
+        assert_eq!(name(word), word);
+    }
+    assert_eq!(text("(data?Never) [a](/b?c=1)"), "(data?Never) [a](/b)");
 }

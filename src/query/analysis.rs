@@ -50,6 +50,10 @@ impl<'a> Request<'a> {
         self.hops[0].1
     }
 
+    pub fn last_url(&self) -> &'a str {
+        self.hops[self.hops.len() - 1].1
+    }
+
     pub fn kind(&self) -> &'a str {
         self.start().text(Key::ResourceType)
     }
@@ -137,7 +141,8 @@ impl<'a> Analysis<'a> {
             (url, _) => url,
         };
         let behind = || self.actor_behind(Link::Script(node)).map(|actor| self.party_of(actor));
-        Script { url, party: site_of_text(url).or_else(behind).unwrap_or_else(|| self.site.clone()), frame }
+        let served_from = self.by_url.get(url).map_or(url, |&request| self.requests[request].last_url());
+        Script { url, party: site_of_text(served_from).or_else(behind).unwrap_or_else(|| self.site.clone()), frame }
     }
 
     pub fn frame_of(&self, edge: &Edge) -> Option<NodeIndex> {

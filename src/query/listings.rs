@@ -9,6 +9,7 @@ use super::analysis::headers_of;
 use super::{Analysis, FilterLists, Link, technique_of};
 use crate::capture::body_hash;
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
+use crate::site::site_of_text;
 
 pub type Row = Value;
 
@@ -26,6 +27,16 @@ pub struct Filter {
     /// Only rows with this text in a value, in any letter case
     #[arg(long)]
     pub text: Option<String>,
+}
+
+impl Filter {
+    fn admits(&self, party: &str, site: &str) -> bool {
+        self.party.as_ref().is_none_or(|wanted| match &*wanted.to_lowercase() {
+            "first" => party == site,
+            "third" => party != site,
+            name => name == party || site_of_text(&format!("http://{name}")).is_some_and(|site| site == party),
+        })
+    }
 }
 
 fn mentions(value: &Value, text: &str) -> bool {
@@ -67,16 +78,11 @@ impl Analysis<'_> {
         let scripts = filter.script.as_ref().map(|wanted| self.scripts_matching(wanted));
         move |party, frame, actor, make| {
             let is_third_party = party != self.site;
-            let has_party = filter.party.as_ref().is_none_or(|wanted| match &*wanted.to_lowercase() {
-                "first" => !is_third_party,
-                "third" => is_third_party,
-                name => name == party || name.ends_with(&format!(".{party}")),
-            });
             let is_in_frame = |wanted: &String| {
                 frame.is_some_and(|root| self.is_named(root, wanted, [self.page.graph[root].text(Key::Url), ""]))
             };
             let is_by_script = |scripts: &IndexSet<Link>| actor.is_some_and(|actor| scripts.contains(&actor));
-            if !(has_party
+            if !(filter.admits(&party, &self.site)
                 && filter.frame.as_ref().is_none_or(is_in_frame)
                 && scripts.as_ref().is_none_or(is_by_script))
             {
@@ -95,7 +101,8 @@ impl Analysis<'_> {
     }
 
     pub fn request_rows(&self, filter: &Filter, lists: Option<&FilterLists>) -> Vec<Row> {
-        let (make_row, verdicts) = (self.row_maker(filter), lists.map(|lists| lists.judge(self)));
+        let of_any_party = Filter { party: None, ..filter.clone() };
+        let (make_row, verdicts) = (self.row_maker(&of_any_party), lists.map(|lists| lists.judge(self)));
         let row = |(index, request): (usize, &super::analysis::Request)| {
             let (link, start, answer) = (Link::Request(index), request.start(), request.answer);
             let actor = self.actor_behind(link);
@@ -105,6 +112,7 @@ impl Analysis<'_> {
                     "id": self.id_of(link), "request_id": parsed(start.text(Key::RequestId)), "time": start.timestamp,
                     "type": request.kind(), "method": start.data.text(Key::HttpMethod), "url": request.url(),
                     "redirects": Value::from_iter(request.hops[1..].iter().map(|(_, url)| *url)),
+                    "redirected_to": (request.hops.len() > 1).then(|| request.last_url()),
                     "result": answer.map_or("pending", |edge| if edge.kind == EdgeType::RequestError { "error" } else { "complete" }),
                     "status": answer.and_then(|edge| edge.data.int(Key::HttpStatus)), "error": answered(Key::Error),
                     "size": request.size(), "hash": answered(Key::ResponseHash), "cache": answered(Key::Cache),
@@ -118,7 +126,11 @@ impl Analysis<'_> {
                 row
             })
         };
-        self.requests.iter().enumerate().filter_map(row).collect()
+        let reaches_party = |(_, request): &(usize, &super::analysis::Request)| {
+            let party = |url| site_of_text(url).unwrap_or(self.site.clone());
+            filter.party.is_none() || request.hops.iter().any(|(_, url)| filter.admits(&party(url), &self.site))
+        };
+        self.requests.iter().enumerate().filter(reaches_party).filter_map(row).collect()
     }
 
     pub fn script_rows(&self, filter: &Filter, with_source: bool) -> Vec<Row> {

@@ -1,17 +1,13 @@
-//! Storage accesses and HTTP cookies as one list, and where a stored value later went.
+//! Storage accesses and HTTP cookies as one list.
 
-use base64::Engine;
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::analysis::headers_of;
+use super::cookies::{has_foreign_domain, is_deletion};
 use super::{Analysis, Link};
 use crate::capture::{SetCookie, split_cookie};
-use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
+use crate::graph::{Edge, EdgeType, Key, NodeType};
 use crate::site::site_of_text;
-
-/// A shorter value would be found by chance.
-const SHORTEST_TRACED: usize = 8;
 
 pub struct Access<'a> {
     pub edge: &'a Edge,
@@ -30,7 +26,7 @@ impl Access<'_> {
     }
 
     /// Without a cookie's attributes.
-    fn bare_value(&self) -> &str {
+    pub fn bare_value(&self) -> &str {
         let value = self.value.as_deref().unwrap_or_default();
         if self.area == "cookie" { value.split(';').next().unwrap_or_default().trim() } else { value }
     }
@@ -65,13 +61,19 @@ impl<'a> Analysis<'a> {
                 NodeType::LocalStorage => "local",
                 _ => "session",
             };
-            let actor = self.actor(source, edge);
+            let (actor, value) = (self.actor(source, edge), value_of(edge));
+            let document_url = self.frame_of(edge).map_or("", |root| self.page.graph[root].text(Key::Url));
+            let action = match value.as_deref().filter(|_| (area, action) == ("cookie", "set")) {
+                Some(line) if has_foreign_domain(line, document_url) => "blocked",
+                Some(line) if is_deletion(line, self.time_of(edge)) => "delete",
+                _ => action,
+            };
             accesses.push(Access {
                 edge,
                 area,
                 action,
                 key: edge.text(Key::Key).into(),
-                value: value_of(edge),
+                value,
                 actor,
                 party: self.party_of(actor),
             });
@@ -79,10 +81,13 @@ impl<'a> Analysis<'a> {
         for (index, request) in self.requests.iter().enumerate() {
             let responses = request.hops.iter().skip(1).map(|(edge, _)| *edge).chain(request.answer);
             for (edge, (_, url)) in responses.zip(&request.hops) {
-                accesses.extend(self.http_cookies(edge).into_iter().map(|cookie| Access {
+                let cookies = self.http_cookies(edge);
+                let key = if edge.kind == EdgeType::RequestRedirect { Key::ResponseHeaders } else { Key::Headers };
+                let lines = if cookies.is_empty() { Vec::new() } else { set_cookie_lines(edge, key) };
+                accesses.extend(cookies.into_iter().map(|cookie| Access {
                     edge,
                     area: "cookie",
-                    action: if cookie.accepted { "set" } else { "blocked" },
+                    action: self.action_of(&cookie, &lines, edge),
                     key: cookie.name,
                     value: Some(cookie.value),
                     actor: Link::Request(index),
@@ -100,63 +105,39 @@ impl<'a> Analysis<'a> {
             return serde_json::from_str(edge.text(Key::Cookies)).unwrap_or_default();
         }
         let cookie = |line: &str| {
-            let (name, value) = split_cookie(line.split(';').next().unwrap_or_default());
+            let (name, value) = cookie_in(line);
             SetCookie { name: name.into(), value: value.into(), accepted: true, blocked: Vec::new() }
         };
-        headers_of(edge, Key::Headers)
-            .iter()
-            .filter(|header| header.name == "set-cookie")
-            .flat_map(|header| header.value.lines())
-            .map(cookie)
-            .collect()
+        set_cookie_lines(edge, Key::Headers).iter().map(|line| cookie(line)).collect()
     }
 
-    /// Each later request that carried the value to a party other than the one it is stored under, and in what.
-    pub(super) fn leaks_of(&self, access: &Access) -> Vec<(usize, &'static str)> {
-        let owner = match access.actor {
-            Link::Request(_) => access.party.clone(),
-            _ => self.frame_of(access.edge).map_or(self.site.clone(), |root| self.party_of(Link::Document(root))),
-        };
-        let value = percent_decode_str(access.bare_value()).decode_utf8_lossy();
-        if value.len() < SHORTEST_TRACED {
-            return Vec::new();
+    fn action_of(&self, cookie: &SetCookie, lines: &[String], edge: &Edge) -> &'static str {
+        let deletes =
+            |line: &String| cookie_in(line) == (&*cookie.name, &*cookie.value) && is_deletion(line, self.time_of(edge));
+        match () {
+            _ if !cookie.accepted => "blocked",
+            _ if lines.iter().any(deletes) => "delete",
+            _ => "set",
         }
-        let spellings = [value.to_string(), base64::prelude::BASE64_STANDARD_NO_PAD.encode(&*value)];
-        let holds = |text: &str| {
-            spellings.iter().any(|spelling| {
-                text.contains(spelling) || percent_decode_str(text).decode_utf8_lossy().contains(spelling)
-            })
-        };
-        let mut leaks = Vec::new();
-        for (index, request) in self.requests.iter().enumerate() {
-            let hops = request
-                .hops
-                .iter()
-                .filter(|(edge, url)| edge.id >= access.edge.id && site_of_text(url).is_some_and(|site| site != owner));
-            let place = hops.into_iter().find_map(|(edge, url)| match () {
-                _ if holds(url) => Some("URL"),
-                _ if headers_of(edge, Key::Headers).iter().any(|header| holds(&header.value)) => Some("headers"),
-                _ => self.body_of(index).is_some_and(|body| holds(&body)).then_some("body"),
-            });
-            leaks.extend(place.map(|place| (index, place)));
-        }
-        leaks
     }
 
-    /// A graph holds no bodies, but it has the call that sent one: the requester's nearest with a text of that length.
-    fn body_of(&self, index: usize) -> Option<String> {
-        let (request, start) = (&self.requests[index], self.requests[index].start());
-        let size = start.data.int(Key::Size).filter(|size| *size > 0)?;
-        let sent_by = |(edge, api): (&Edge, NodeIndex)| {
-            let at = match self.page.graph[api].text(Key::Method).rsplit('.').next()? {
-                "fetch" => "/1/body",
-                "sendBeacon" => "/1",
-                "send" => "/0",
-                _ => return None,
-            };
-            let body = serde_json::from_str::<Value>(edge.text(Key::Args)).ok()?.pointer(at)?.as_str()?.to_owned();
-            (body.len() as i64 == size).then_some((edge.id.abs_diff(start.id), body))
-        };
-        self.edges_from(request.requester).into_iter().filter_map(sent_by).min().map(|(_, body)| body)
+    /// In Unix seconds. A graph's date is that of its end.
+    fn time_of(&self, edge: &Edge) -> f64 {
+        let description = &self.page.description;
+        description.date - description.duration_ms.saturating_sub(edge.timestamp) as f64 / 1000.0
     }
+}
+
+fn cookie_in(line: &str) -> (&str, &str) {
+    split_cookie(line.split(';').next().unwrap_or_default())
+}
+
+fn set_cookie_lines(edge: &Edge, key: Key) -> Vec<String> {
+    let headers = headers_of(edge, key);
+    headers
+        .iter()
+        .filter(|header| header.name == "set-cookie")
+        .flat_map(|header| header.value.lines())
+        .map(String::from)
+        .collect()
 }

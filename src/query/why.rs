@@ -3,6 +3,7 @@
 use scraper::{Html, Selector};
 use serde::Serialize;
 
+use super::leaks::Carrier;
 use super::{Analysis, Link};
 use crate::graph::{Key, NodeIndex, NodeType, Replay};
 use crate::terminal::shortened;
@@ -44,15 +45,14 @@ pub struct Leak {
 impl Analysis<'_> {
     pub fn why(&self, subject: &Subject) -> Vec<Explanation> {
         let mut writes = self.accesses();
-        writes.retain(|access| matches!(access.action, "set" | "blocked"));
+        writes.retain(|access| matches!((access.area, access.action), (_, "set" | "blocked") | ("cookie", "delete")));
         let name_of = |access: &super::stored::Access| {
             format!("{}{} {}", access.area, if access.area == "cookie" { "" } else { " storage" }, access.key)
         };
         let leaks = |access| {
-            self.leaks_of(access).into_iter().map(move |(index, place)| {
-                let url = self.requests[index].hops.last().map_or("", |(_, url)| url);
+            self.leaks_of(access).into_iter().map(move |Carrier { request, url, place }| {
                 (
-                    index,
+                    request,
                     Leak {
                         stored: name_of(access),
                         url: url.into(),
@@ -89,8 +89,14 @@ impl Analysis<'_> {
                         shortened(access.value.as_deref().unwrap_or_default(), 80)
                     ),
                     id: Some(format!("e{}", access.edge.id)),
-                    chain: self
-                        .causes(Some(if access.action == "set" { "set by" } else { "refused from" }), access.actor),
+                    chain: self.causes(
+                        Some(match access.action {
+                            "set" => "set by",
+                            "delete" => "deleted by",
+                            _ => "refused from",
+                        }),
+                        access.actor,
+                    ),
                     leaks: leaks(access).map(|(_, leak)| leak).collect(),
                 };
                 writes.iter().filter(|access| access.key.trim() == name).map(explain).collect()

@@ -142,3 +142,29 @@ fn why_names_the_script_that_gave_the_pages_own_element_its_url_or_handler() {
         assert!(answer.contains("/app.js"), "{request}: {answer}");
     }
 }
+
+#[test]
+fn redirects_and_deletions_do_not_mislead_the_queries() {
+    let page = "<script src=/to-script></script><script>
+        document.cookie = 'uid=value-0123456789abcdef'; localStorage.quoted = JSON.stringify('other-0123456789abcdef');
+        document.cookie = 'old=; expires=' + new Date(0).toUTCString(); document.cookie = 'probe=1; domain=com';
+        new Image().src = 'http://a.localhost:{port}/sync?value-0123456789abcdef';
+        new Image().src = 'http://d.localhost:{port}/p?' + btoa('{\"id\":\"other-0123456789abcdef\"}');
+        navigator.sendBeacon('/own', 'value-0123456789abcdef');
+        navigator.sendBeacon('http://e.localhost:{port}/clean', new Blob(['x'.repeat(22)]))</script>";
+    let site = Site::new(move |seen| match &*seen.path {
+        "/" => ok(page).header("set-cookie", "gone=; Max-Age=0"),
+        "/to-script" => redirect("http://c.localhost:{port}/t.js"),
+        path if path.starts_with("/sync") => redirect("http://b.localhost:{port}/clean"),
+        _ => ok("navigator.plugins"),
+    });
+    let scan = crawl(&[&site.url("/")]);
+    let leaks = |key| column(&scan.query("why", &["--cookie", key])[0]["leaks"], "/party");
+    assert_eq!([leaks("uid"), leaks("quoted")], [["a.localhost"], ["d.localhost"]]);
+    assert_eq!(column(&scan.query("calls", &["--party", "c.localhost"]), "/api"), ["Navigator.plugins.get"]);
+    let synced = scan.query("requests", &["--party", "b.localhost"]);
+    assert_eq!(column(&synced, "/redirected_to"), [site.url_on("b.localhost", "/clean")]);
+    let storage = scan.query("storage", &[]);
+    assert_eq!(column(&storage, "/key"), ["gone", "uid", "quoted", "old", "probe"]);
+    assert_eq!(column(&storage, "/action"), ["delete", "set", "set", "delete", "blocked"]);
+}

@@ -1,5 +1,5 @@
 //! Keeps the user's credentials out of all that webvac writes: by name in header and cookie
-//! fields, and by exact match elsewhere.
+//! fields, and by value elsewhere.
 
 mod values;
 

@@ -18,7 +18,7 @@ use super::session::SessionKind;
 use super::tab::{Purpose, Tab};
 use crate::capture::{
     Body, Capture, Exchange, Failure, Headers, Hop, Initiator, MAX_BODY_BYTES, Millis, Outcome, Response, ServedBy,
-    SetCookie, Spool, body_hash, now, split_cookie,
+    SetCookie, Spool, body_hash, cookie_in, now,
 };
 use crate::site::without_fragment;
 
@@ -213,7 +213,7 @@ fn merge_response(hop: &mut Hop, extra: &ExtraInfo) {
 }
 
 fn set_cookie(line: &str, extra: &ExtraInfo) -> SetCookie {
-    let (name, value) = split_cookie(line.split(';').next().unwrap_or_default());
+    let (name, value) = cookie_in(line);
     let blocked = extra.blocked_cookies.iter().find(|blocked| blocked.cookie_line == line);
     let reasons = blocked.map(|blocked| blocked.blocked_reasons.clone());
     SetCookie {

@@ -201,3 +201,8 @@ pub fn split_cookie(pair: &str) -> (&str, &str) {
     let (name, value) = pair.split_once('=').unwrap_or(("", pair));
     (name.trim(), value.trim())
 }
+
+/// The name and value in a `Set-Cookie` line.
+pub fn cookie_in(line: &str) -> (&str, &str) {
+    split_cookie(line.split(';').next().unwrap_or_default())
+}

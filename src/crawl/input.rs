@@ -180,8 +180,8 @@ impl Column {
             let mut rows = ends.map(|(_, last)| &text[offset(first)..offset(last) + last.len()]).enumerate();
             let whole = first.contains('"').then(|| rows.find(|(_, row)| !split(row, self.separator).1)).flatten();
             // A stray quote must not swallow the rows after it.
-            let (more, row) =
-                whole.filter(|(_, row)| fields(row, self.separator).len() == self.width).unwrap_or((0, first));
+            let is_joined = |&(more, row): &(usize, &str)| more > 0 && fields(row, self.separator).len() == self.width;
+            let (more, row) = whole.filter(is_joined).unwrap_or((0, first));
             lines[kept] = (number, row);
             (read, kept) = (read + more + 1, kept + 1);
         }
@@ -218,8 +218,9 @@ fn fields(line: &str, separator: Option<char>) -> Vec<&str> {
 }
 
 fn parse_line(line: &str, column: Option<Column>) -> Result<Url, String> {
-    let uncommented = line.split_once(" #").or(line.split_once("\t#")).map_or(line, |(before, _)| before).trim();
-    let line = if split(uncommented, column.and_then(|column| column.separator)).1 { line } else { uncommented };
+    let is_outside_quotes = |before: &&str| !split(before, column.and_then(|column| column.separator)).1;
+    let before_comment = line.split_once(" #").or(line.split_once("\t#")).map(|(before, _)| before.trim());
+    let line = before_comment.filter(is_outside_quotes).unwrap_or(line);
     let separator = separator_in(line).or(line
         .split(' ')
         .next()

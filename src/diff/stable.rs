@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::scan::Meta;
+use crate::site::without_query;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("it is valid")
@@ -32,10 +33,12 @@ pub fn name(text: &str) -> String {
     let replace = |found: &Captures| {
         let token = &found[0];
         let stem = token.trim_end_matches(|character: char| character.is_ascii_digit());
+        let digits = token.len() - stem.len();
+        let is_versioned_name = digits <= 4 && is_word(stem);
         let is_random = token.len() >= 8 && stem.contains(|character: char| character.is_ascii_digit())
-            || token.len() - stem.len() >= 6
-            || token.len() >= 10 && stem.len() < token.len();
-        if is_random && !(is_word(stem) && token.len() - stem.len() <= 4) { "*".to_owned() } else { token.to_owned() }
+            || digits >= 6
+            || token.len() >= 10 && digits > 0 && !is_versioned_name;
+        if is_random { "*".to_owned() } else { token.to_owned() }
     };
     let replace_base64 = |found: &Captures| if is_base64(&found[0]) { "*".to_owned() } else { found[0].to_owned() };
     TOKEN.replace_all(&BASE64.replace_all(text, replace_base64), replace).into_owned()
@@ -65,7 +68,7 @@ pub fn query_of(url: &str) -> String {
 
 /// The query is where cache-busters go.
 pub fn script_url(url: &str) -> String {
-    name(url.split(['?', '#']).next().unwrap_or_default())
+    name(without_query(url))
 }
 
 /// An inline script is its code. Its strings and numbers hold the nonces and times.

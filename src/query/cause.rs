@@ -26,6 +26,9 @@ pub enum Link {
 /// How the step before depends on this one, and this one.
 pub type Step = (&'static str, Link);
 
+/// An edge and its source.
+type Drawn = (EdgeIndex, NodeIndex);
+
 impl Analysis<'_> {
     /// What an edge's source stands for.
     pub fn actor(&self, source: NodeIndex, edge: &Edge) -> Link {
@@ -104,45 +107,49 @@ impl Analysis<'_> {
         if setter == origin.1 || matches!(setter, Link::Document(_)) { origin } else { (relation, setter) }
     }
 
+    /// The edges before `id` that set one of these attributes, oldest first.
+    fn settings(&self, node: NodeIndex, id: u64, keys: &[&str]) -> Vec<Drawn> {
+        let (graph, mut edges) = (&self.page.graph, self.page.edges_into(node, EdgeType::SetAttribute));
+        edges.retain(|(edge, _)| graph[*edge].id < id && keys.contains(&graph[*edge].text(Key::Key)));
+        edges
+    }
+
     /// The edge that gave an element the URL or handler which it used in the edge with this id.
-    fn namer(&self, node: NodeIndex, id: u64) -> Option<(&'static str, (EdgeIndex, NodeIndex))> {
+    fn namer(&self, node: NodeIndex, id: u64) -> Option<(&'static str, Drawn)> {
+        if id == u64::MAX {
+            return None;
+        }
         let graph = &self.page.graph;
-        let settings = |node, keys: &[&str]| {
-            let mut edges = self.page.edges_into(node, EdgeType::SetAttribute);
-            edges.retain(|(edge, _)| graph[*edge].id < id && keys.contains(&graph[*edge].text(Key::Key)));
-            edges
-        };
-        let own = settings(node, &URL_ATTRIBUTES).pop().filter(|_| id != u64::MAX);
         let used = graph.edges(node).find(|edge| edge.weight().id == id);
         if let Some(name) = used.and_then(|edge| edge.weight().data.text(Key::AttrName)) {
-            return Some(("given its handler by", settings(node, &[name]).pop()?));
+            return Some(("given its handler by", self.settings(node, id, &[name]).pop()?));
         }
+        let own = self.settings(node, id, &URL_ATTRIBUTES).pop();
         // URLs are written relative and escaped in many ways, but mostly keep their last part.
-        let file = used
-            .and_then(|edge| graph[edge.target()].text(Key::Url).rsplit('/').next())
-            .filter(|file| !file.is_empty());
-        let elsewhere = file.and_then(|file| {
-            let names_it = |(edge, _): &(EdgeIndex, NodeIndex)| graph[*edge].text(Key::Value).contains(file);
-            let children = |node| {
-                graph.edges(node).filter(|edge| edge.weight().kind == EdgeType::Document).map(|edge| edge.target())
-            };
-            let parent = self.page.edges_into(node, EdgeType::Document).pop().map(|(_, parent)| parent);
-            let in_text = || {
-                let text = children(node).find(|&child| graph[child].text(Key::Text).contains(file))?;
-                self.page.edges_into(text, EdgeType::InsertNode).first().copied()
-            };
-            let in_source = || {
-                let holder = parent.filter(|&parent| graph[parent].text(Key::TagName) == "PICTURE").unwrap_or(node);
-                let sources = children(holder).filter(|&child| graph[child].text(Key::TagName) == "SOURCE");
-                sources.flat_map(|source| settings(source, &URL_ATTRIBUTES)).find(names_it)
-            };
-            match graph[node].text(Key::TagName) {
-                _ if own.as_ref().is_some_and(names_it) => None,
-                "STYLE" => in_text(),
-                _ => settings(node, &["style"]).into_iter().find(names_it).or_else(in_source),
-            }
-        });
+        let file = used.and_then(|edge| graph[edge.target()].text(Key::Url).rsplit('/').next());
+        let is_elsewhere =
+            |file: &&str| !file.is_empty() && !own.is_some_and(|(edge, _)| graph[edge].text(Key::Value).contains(file));
+        let elsewhere = file.filter(is_elsewhere).and_then(|file| self.namer_in_style_or_source(node, id, file));
         Some(("given its URL by", elsewhere.or(own)?))
+    }
+
+    fn namer_in_style_or_source(&self, node: NodeIndex, id: u64, file: &str) -> Option<Drawn> {
+        let graph = &self.page.graph;
+        let is = |node: NodeIndex, tag: &str| graph[node].text(Key::TagName) == tag;
+        let children =
+            |node| graph.edges(node).filter(|edge| edge.weight().kind == EdgeType::Document).map(|edge| edge.target());
+        if is(node, "STYLE") {
+            let text = children(node).find(|&child| graph[child].text(Key::Text).contains(file))?;
+            return self.page.edges_into(text, EdgeType::InsertNode).first().copied();
+        }
+        let parent = self.page.edges_into(node, EdgeType::Document).pop().map(|(_, parent)| parent);
+        let holder = parent.filter(|&parent| is(parent, "PICTURE")).unwrap_or(node);
+        let sources = children(holder).filter(|&child| is(child, "SOURCE"));
+        let mut settings = self
+            .settings(node, id, &["style"])
+            .into_iter()
+            .chain(sources.flat_map(|source| self.settings(source, id, &URL_ATTRIBUTES)));
+        settings.find(|(edge, _)| graph[*edge].text(Key::Value).contains(file))
     }
 
     /// Nearest first. It ends early in a file whose causes form a cycle.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::analysis::headers_of;
 use super::cookies::{has_foreign_domain, is_deletion};
 use super::{Analysis, Link};
-use crate::capture::{SetCookie, split_cookie};
+use crate::capture::{SetCookie, cookie_in};
 use crate::graph::{Edge, EdgeType, Key, NodeType};
 use crate::site::site_of_text;
 
@@ -126,10 +126,6 @@ impl<'a> Analysis<'a> {
         let description = &self.page.description;
         description.date - description.duration_ms.saturating_sub(edge.timestamp) as f64 / 1000.0
     }
-}
-
-fn cookie_in(line: &str) -> (&str, &str) {
-    split_cookie(line.split(';').next().unwrap_or_default())
 }
 
 fn set_cookie_lines(edge: &Edge, key: Key) -> Vec<String> {

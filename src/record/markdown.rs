@@ -76,15 +76,9 @@ pub fn is_furniture(part: Part, top: Part) -> bool {
             part.attr("role") != Some("note") && !part.attr("class").is_some_and(|class| class.contains("footnote"))
         }
         "header" => {
-            // A site's name is a link, or is followed by the page's own heading.
-            let has_title = || {
-                let mut titles = top.named("h1");
-                let is_plain = |title: Part| title.ancestors().chain(title.subtree()).all(|near| near.name() != "a");
-                titles.next().is_some_and(|title| part.contains(title) && is_plain(title)) && titles.next().is_none()
-            };
             top.index == 0
                 && part.ancestors().all(|above| !matches!(above.name(), "article" | "section" | "main"))
-                && !(part.named("h1").next().is_some() && has_title() && !is_mostly_links(part))
+                && !holds_title(part, top)
         }
         "div" | "ul" | "a" | "table" | "td" | "form" => {
             matches!(part.attr("role"), Some("navigation" | "banner" | "contentinfo" | "complementary" | "search"))
@@ -94,6 +88,15 @@ pub fn is_furniture(part: Part, top: Part) -> bool {
         }
         _ => false,
     }
+}
+
+/// As opposed to the site's name, which is a link, or is followed by the page's own heading.
+fn holds_title(header: Part, top: Part) -> bool {
+    header.named("h1").next().is_some_and(|title| {
+        top.named("h1").all(|other| other.index == title.index)
+            && title.ancestors().chain(title.subtree()).all(|near| near.name() != "a")
+            && !is_mostly_links(header)
+    })
 }
 
 fn is_control(part: Part) -> bool {
@@ -206,16 +209,17 @@ impl<'a> Writer<'a> {
             }
             "strong" | "b" if can_be_wrapped() => self.wrapped("**", "**", inside),
             "em" | "i" if can_be_wrapped() => self.wrapped("*", "*", inside),
-            "a" => match part.url("href").filter(|url| matches!(url.scheme(), "http" | "https" | "mailto" | "tel")) {
-                Some(url) if can_be_wrapped() => {
-                    self.wrapped("[", &format!("]({})", destination(url.as_str())), inside)
+            "a" => {
+                let url = part.url("href").filter(|url| matches!(url.scheme(), "http" | "https" | "mailto" | "tel"));
+                match url.map(|url| format!("]({})", destination(url.as_str()))) {
+                    Some(close) if can_be_wrapped() => self.wrapped("[", &close, inside),
+                    close => {
+                        self.card = close;
+                        inside(self);
+                        self.card = None;
+                    }
                 }
-                url => {
-                    self.card = url.map(|url| format!("]({})", destination(url.as_str())));
-                    inside(self);
-                    self.card = None;
-                }
-            },
+            }
             "img" => {
                 if let Some(url) = image_source(part).filter(|url| matches!(url.scheme(), "http" | "https")) {
                     self.put(&format!("![{}]({})", escape(&part.attr_text("alt")), destination(url.as_str())));

@@ -3,7 +3,7 @@
 const MAX_CALLS_PER_SITE = 1000;
 const ANSWER_WAIT_MS = 100;
 
-/** @typedef {{name: string, builtin: boolean, settlesLater: boolean, answersSoon: boolean, loadsLater: boolean, loadsNow: boolean}} Api */
+/** @typedef {{name: string, builtin: boolean, settlesLater: boolean, answersSoon: boolean, loadsLater: boolean}} Api */
 
 /**
  * @param {string} name
@@ -11,7 +11,7 @@ const ANSWER_WAIT_MS = 100;
  */
 const newApi = (name, builtin = false) => ({
   name, builtin, settlesLater: SETTLES_LATER.test(name), answersSoon: ANSWERS_SOON.test(name),
-  loadsLater: LOADS_LATER.test(name), loadsNow: LOADS_NOW.test(name),
+  loadsLater: LOADS_LATER.test(name),
 });
 
 /**
@@ -116,7 +116,7 @@ function watchedCall(trap, api, args, run) {
   } finally {
     call = reportCall(site, api, args, result, threw);
   }
-  if (api.loadsLater || (api.loadsNow && hub.registrar)) reportLaterLoad(site, args[0]);
+  if (api.loadsLater || (hub.registrar && test(LOADS_NOW, api.name))) reportLaterLoad(site, args[0]);
   if (api.answersSoon) holdPage(ANSWER_WAIT_MS);
   if (!api.settlesLater || !call) return result;
   return whenSettled(result, (value) => emit(EVENT.settled, call, describeValue(value, false)));

@@ -40,14 +40,14 @@ const ATTRIBUTE_OBJECTS = {
  * Rules and fonts that a script makes are in no element, and their requests come with no stack.
  * @param {Function} trap
  * @param {any[]} args
- * @param {string | null} base
+ * @param {() => string | null} sheetUrl
  */
-function noticeRules(trap, args, base) {
+function noticeRules(trap, args, sheetUrl) {
   for (let i = 0; i < args.length; i++) {
     if (typeof args[i] !== "string" || !namesUrl(args[i])) continue;
     noticeDocument();
     actAs(callerOf(trap, args));
-    emit(EVENT.styleText, 0, args[i], base ?? baseUrlOf(document));
+    emit(EVENT.styleText, 0, args[i], sheetUrl() ?? baseUrlOf(document));
   }
 }
 
@@ -58,7 +58,7 @@ const sheetOf = member("CSSRule", "parentStyleSheet");
 const addsRules = (baseOf) =>
   onCall(function trap(native, receiver, args) {
     const result = apply(native, receiver, args);
-    noticeRules(trap, args, baseOf(receiver));
+    noticeRules(trap, args, () => baseOf(receiver));
     return result;
   });
 
@@ -67,7 +67,7 @@ function hookStyles() {
   for (const name of ["replace", "replaceSync"]) wrapMember("CSSStyleSheet", name, { value: addsRules(() => null) });
   wrapMember("CSSGroupingRule", "insertRule", { value: addsRules((rule) => sheetOf(rule) && sheetUrlOf(sheetOf(rule))) });
   wrapConstructor("FontFace", function trap(native, args, newTarget) {
-    noticeRules(trap, args, null);
+    noticeRules(trap, args, () => null);
     return constructNative(native, args, newTarget);
   });
   const ofFirstArgument = styleMutator((args) => argument(args, 0));

@@ -22,7 +22,7 @@ pub struct Actor {
     /// The other scripts on the stack, from the inside out.
     pub callers: Option<Arc<[ScriptIndex]>>,
     pub position: Option<u32>,
-    /// Several identical scripts fit, and this is the newest.
+    /// Other scripts fit too, and this is the likeliest.
     pub ambiguous: bool,
 }
 

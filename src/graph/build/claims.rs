@@ -24,7 +24,8 @@ struct Claim {
     by_parser: bool,
     /// The hub's batch before the one that told of it. A request older than that was not its doing.
     after_entry: usize,
-    ended: Option<(usize, LoadOutcome)>,
+    /// The batch that told of its `load` or `error` event.
+    ended: Option<usize>,
     /// The batch in which the element was given another URL.
     replaced_in: Option<usize>,
     request: Option<usize>,
@@ -127,7 +128,7 @@ impl Claims {
                 }
             }
             Event::Loaded(id, url, outcome) => {
-                let ended = (*outcome != LoadOutcome::Pending).then_some((entry, *outcome));
+                let ended = (*outcome != LoadOutcome::Pending).then_some(entry);
                 let mut born = (after_entry, false);
                 if let Some(element) = self.elements.get_mut(&(hub, *id)) {
                     self.loads += 1;
@@ -172,7 +173,7 @@ impl Claims {
         // The parser looks ahead for URLs, also in text being written, where it gives a place as well as a stack.
         let is_early = claim.by_parser && (!initiator.is_script || initiator.place.is_some());
         let is_after = |entry: usize| entry < exchange.position || is_early;
-        let mut ends = claim.ended.map(|(entry, _)| entry).into_iter().chain(claim.replaced_in);
+        let mut ends = claim.ended.into_iter().chain(claim.replaced_in);
         if claim.request.is_some() || !is_after(claim.after_entry) || ends.any(|entry| entry < exchange.position) {
             return false;
         }

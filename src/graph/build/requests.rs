@@ -65,9 +65,8 @@ impl Requests {
         self.by_url.get(url).into_iter().flatten().copied()
     }
 
-    /// The first URL of each request that started or ended at this one.
-    pub fn asked_for_as<'a>(&self, url: &str, log: &'a DocumentLog) -> impl Iterator<Item = &'a str> {
-        self.with_url(url).map(|index| log.exchanges[index].url())
+    pub fn was_redirected(&self, from: &str, to: &str, log: &DocumentLog) -> bool {
+        self.with_url(to).any(|index| log.exchanges[index].url() == from)
     }
 
     /// The first request for a script's URL, from its own realm and not a prefetch if there is one.
@@ -154,13 +153,17 @@ impl Builder<'_> {
         }
         let by_script = Data::default().with_some(Key::InitiatorScript, script.map(script_id));
         if exchange.kind == "Document" {
-            let data = match script.is_none().then(|| self.scripts.take_submitter(exchange.url())).flatten() {
-                _ if exchange.position == 0 => named_by,
-                Some(actor) => self.out.with_doubt(
-                    by_script.with_some(Key::InitiatorScript, actor.script().map(script_id)),
-                    actor.ambiguous,
-                ),
-                None => by_script,
+            let data = if exchange.position == 0 {
+                named_by
+            } else if script.is_none()
+                && let Some(submitter) = self.scripts.take_submitter(exchange.url())
+            {
+                self.out.with_doubt(
+                    by_script.with_some(Key::InitiatorScript, submitter.script().map(script_id)),
+                    submitter.ambiguous,
+                )
+            } else {
+                by_script
             };
             return Some((Requester::Actor(Actor::PARSER, document), data));
         }

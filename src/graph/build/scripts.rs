@@ -15,7 +15,7 @@ use crate::capture::{
 };
 use crate::graph::{Data, EdgeType, Key, NodeIndex, NodeType};
 use crate::sha256_hex;
-use crate::site::without_fragment;
+use crate::site::{without_fragment, without_query};
 
 /// A script element that has yet to run.
 struct ScriptElement {
@@ -172,11 +172,6 @@ impl Scripts {
     }
 }
 
-/// A form's fields can take the place of its action's query.
-fn without_query(url: &str) -> &str {
-    url.split(['?', '#']).next().unwrap_or_default()
-}
-
 fn disagree(queue: &VecDeque<(Actor, Text)>) -> bool {
     queue.iter().any(|(actor, _)| actor.who != queue[0].0.who)
 }
@@ -207,12 +202,12 @@ pub fn text_hash(script: &Script) -> String {
         .map_or_else(|| script.hash.clone(), |source| sha256_hex(&**source))
 }
 
-/// Whether a script element with this `type` runs as a module, as a classic script, or not at all.
-pub fn runs_as_module(kind: Option<&Text>) -> Option<bool> {
+/// Whether a script element with these attributes runs as a module, as a classic script, or not at all.
+pub fn runs_as_module(kind: Option<&Text>, has_nomodule: bool) -> Option<bool> {
     let kind = kind.map(|kind| kind.trim().to_ascii_lowercase()).unwrap_or_default();
     let is_classic =
         kind.is_empty() || ["javascript", "ecmascript", "jscript", "livescript"].iter().any(|name| kind.contains(name));
-    (is_classic || kind == "module").then_some(!is_classic)
+    (is_classic && !has_nomodule || kind == "module").then_some(!is_classic)
 }
 
 impl Builder<'_> {
@@ -255,6 +250,7 @@ impl Builder<'_> {
         let (key, text) = match kind {
             QueuedKind::Timer => (sha256_hex(&**given), given.clone()),
             QueuedKind::Load => (without_fragment(given).into(), given.clone()),
+            // A form's fields can take the place of its action's query.
             QueuedKind::Form => (without_query(given).into(), given.clone()),
             QueuedKind::Url => {
                 let Some(url) = url::Url::parse(given).ok().filter(|url| url.scheme() == "javascript") else { return };
@@ -397,20 +393,15 @@ impl Builder<'_> {
         let fits = |&(&element, entry): &(&DomId, &ScriptElement)| {
             let has_code = match &entry.url {
                 // A module goes by the URL that it was redirected to.
-                Some(url)
-                    if script.is_module && self.requests.asked_for_as(own_url, self.log).any(|asked| asked == url) =>
-                {
-                    true
-                }
-                Some(url) => url == own_url,
+                Some(url) => url == own_url || script.is_module && self.requests.was_redirected(url, own_url, self.log),
                 None => script
                     .source
                     .as_ref()
                     .map_or_else(|| sha256_hex(&entry.text) == hash, |source| **source == *entry.text),
             };
+            let attribute = |name| self.dom.attribute(element, name);
             entry.ready_since.is_some()
-                && runs_as_module(self.dom.attribute(element, "type")) == Some(script.is_module)
-                && (script.is_module || self.dom.attribute(element, "nomodule").is_none())
+                && runs_as_module(attribute("type"), attribute("nomodule").is_some()) == Some(script.is_module)
                 && self.frames.realm_of(self.dom.document_of(element)) == Some(script.realm)
                 && has_code
         };

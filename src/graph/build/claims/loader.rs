@@ -49,20 +49,19 @@ impl Loader {
 
     /// Such as one that a consent manager holds back with `type="text/plain"`.
     pub fn is_idle_script(&self) -> bool {
-        let runs = runs_as_module(self.script_type.as_ref()).is_some_and(|is_module| is_module || !self.has_nomodule);
-        self.tag == "script" && (!runs || self.is_from_markup || self.inserted_after.is_none())
+        self.tag == "script"
+            && (self.is_from_markup || runs_as_module(self.script_type.as_ref(), self.has_nomodule).is_none())
     }
 
     /// Whether it can make a request of one of the browser's resource types.
     pub fn loads(&self, kind: &str) -> bool {
-        let related = |relation| self.is_related(relation);
         match (self.tag.as_str(), kind) {
             (_, "Document" | "Preflight" | "Ping") => false,
-            ("link", _) if related("preload") || related("prefetch") => true,
-            ("link", "Stylesheet") => related("stylesheet"),
-            ("link", "Script") => related("modulepreload"),
-            ("link", "Manifest") => related("manifest"),
-            ("link", "Other") => self.relations.contains("icon") || related("compression-dictionary"),
+            ("link", _) if self.is_related("preload") || self.is_related("prefetch") => true,
+            ("link", "Stylesheet") => self.is_related("stylesheet"),
+            ("link", "Script") => self.is_related("modulepreload"),
+            ("link", "Manifest") => self.is_related("manifest"),
+            ("link", "Other") => self.relations.contains("icon") || self.is_related("compression-dictionary"),
             ("script", "Script") | ("track", "TextTrack") | ("video" | "audio" | "source", "Media") => true,
             ("use" | "feimage" | "embed" | "object", "Other") => true,
             (tag, "Image") => !matches!(tag, "link" | "script" | "track" | "audio" | "source"),

@@ -171,7 +171,7 @@ fn region(root: Part, url: &Url) -> Region {
         .domain()
         .and_then(|domain| domain.rsplit('.').next())
         .filter(|suffix| !["io", "co", "ai", "tv", "me"].contains(suffix));
-    let domain = domain.map_or("", |suffix| if suffix == "uk" { "gb" } else { suffix });
+    let [country, domain] = [country, domain.unwrap_or_default()].map(|name| if name == "uk" { "gb" } else { name });
     let home = HOME_COUNTRIES.split(' ').find_map(|pair| pair.strip_prefix(language)?.strip_prefix(':'));
     [country, domain, home.unwrap_or(language)]
         .iter()

@@ -254,7 +254,9 @@ fn contacts_and_walls_are_read_in_other_languages() {
             "e@site.com"
         ])
     );
-    for (language, number) in [("sv", "08-123 456 78"), ("uk", "044 234 5678"), ("he", "03-612-3456")] {
+    for (language, number) in
+        [("sv", "08-123 456 78"), ("uk", "044 234 5678"), ("he", "03-612-3456"), ("en-UK", "020 7946 0958")]
+    {
         assert_eq!(content(&format!("<html lang={language}><p>{number}"))["phone_numbers"], json!([number]));
     }
     let is_wall = |title| {

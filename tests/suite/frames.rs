@@ -84,3 +84,34 @@ fn a_frames_initial_document_is_made_by_the_script_that_inserted_it() {
     let graph = record(&Site::pages(&[("/", page), ("/child", "child")]), &[]);
     assert_eq!(graph.matching("app > create node > body ~ frame id=document(about:blank)").len(), 2);
 }
+
+#[test]
+fn natives_of_a_removed_frame_still_register_callbacks() {
+    let page = "<body><script>/*borrower*/
+        const frame = document.body.appendChild(document.createElement('iframe')), lender = frame.contentWindow;
+        const button = document.body.appendChild(frame.contentDocument.createElement('button')), note = (name) => () => localStorage[name] = 1;
+        const wait = lender.setTimeout.bind(window), add = lender.EventTarget.prototype.addEventListener;
+        button.addEventListener('click', note('before')); add.call(document.body, 'click', note('borrowed'));
+        const draw = lender.requestAnimationFrame.bind(window);
+        frame.remove();
+        button.addEventListener('click', note('after')); button.onclick = note('handler'); button.click();
+        draw(note('drawn')); wait(note('timer')); new Promise((resolve) => wait(resolve)).then(note('promise'))</script>";
+    let graph = record_page(page);
+    for name in ["before", "borrowed", "after", "handler", "drawn", "timer", "promise"] {
+        graph.has(&format!("borrower > storage set > local storage ~ key={name} "));
+    }
+    assert_eq!(graph.matching("button > event listener > borrower").len(), 3);
+}
+
+#[test]
+fn frames_know_who_sent_a_message_and_which_storage_changed() {
+    let page = "<script>/*top*/ onmessage = ({ data, source }) => localStorage[data] = source === frames[0];
+        onstorage = ({ storageArea }) => document.title = storageArea === sessionStorage</script><iframe src=child></iframe>";
+    let child = "<script>sessionStorage.changed = 1; parent.postMessage('direct', '*');
+        parent.postMessage.call(parent, 'call', '*'); parent.postMessage.apply(parent, ['apply', '*'])</script>";
+    let graph = record(&Site::pages(&[("/", page), ("/child", child)]), &[]);
+    for form in ["direct", "call", "apply"] {
+        graph.has(&format!("top > storage set ~ key={form} value=\"true\""));
+    }
+    graph.has("top > create node > 'true'");
+}

@@ -23,6 +23,14 @@ const PROBE: &str = r#"<body><pre id=out></pre><script>
         () => Error.stackTraceLimit + typeof Error.prepareStackTrace, () => new (class extends Date {})(5).getTime(), () => Object.keys(out.style).length,
         () => { let reads = 0; postMessage({ get a() { reads++ }, toJSON: 1 }, "*"); navigator.sendBeacon("/x", { toJSON() { reads += 10 } }); return reads },
         () => { let traps = 0; clearTimeout(setTimeout(() => {}, 0, new Proxy({}, new Proxy({}, { get() { traps++ } })))); return traps },
+        () => { const before = RegExp.input; /(kept)/.test("kept"); document.createElement("table"); customElements.define("x-a", class extends HTMLElement {}); return before + RegExp.$1 },
+        () => [webkitRTCPeerConnection === RTCPeerConnection, Date.prototype.toGMTString === Date.prototype.toUTCString],
+        () => { out.innerHTML = "<svg><a rel=x systemLanguage=en>"; const link = out.querySelector("a"); return [link.relList[0], link.systemLanguage[0]] },
+        () => { const event = new StorageEvent("a", { key: "k", storageArea: localStorage }); return new StorageEvent("b", event).storageArea === localStorage },
+        () => { const order = []; document.body.onhashchange = () => {}; addEventListener("hashchange", () => order.push(2));
+            document.body.onhashchange = () => { order.push(1) }; dispatchEvent(new Event("hashchange")); return order },
+        () => { const given = []; class Tagged extends HTMLElement { set online(value) { given.push(value) } } Object.defineProperty(Tagged.prototype, Symbol.toStringTag, { value: "Tagged" });
+            customElements.define("x-b", Tagged); new Tagged().online = true; return given },
     ];
     attempts.forEach((attempt, number) => { try { facts[number] = attempt() } catch (error) { facts[number] = `${error}` } });
     out.textContent = JSON.stringify(facts);

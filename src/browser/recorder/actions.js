@@ -5,10 +5,10 @@ const scrollIntoView = member("Element", "scrollIntoView");
 const boxLeft = member("DOMRectReadOnly", "left");
 const boxTop = member("DOMRectReadOnly", "top");
 const scrollWindowBy = inWindow ? scrollBy.bind(window) : null;
-const viewHeight = realmGlobal.innerHeight;
+const viewHeight = windowAccessor("innerHeight");
 const clearStorage = member("Storage", "clear");
-const sessionStorageOf = inWindow ? /** @type {any} */ (getOwnPropertyDescriptor(window, "sessionStorage")).get.bind(window) : null;
-const setWindowName = inWindow ? /** @type {any} */ (getOwnPropertyDescriptor(window, "name")).set.bind(window) : null;
+const sessionStorageOf = windowAccessor("sessionStorage");
+const setWindowName = windowAccessor("name", "set");
 
 /**
  * The centre of the first match as JSON, or "" if there is none.
@@ -26,7 +26,7 @@ function locate(selector, toClick) {
 /** Scrolls down by most of a screen and lets the page react. Resolves to "" at the bottom. */
 function scrollOn() {
   const before = scrolledDown();
-  scrollWindowBy?.(bare({ top: 0.9 * viewHeight, behavior: /** @type {const} */ ("instant") }));
+  scrollWindowBy?.(bare({ top: 0.9 * viewHeight(), behavior: /** @type {const} */ ("instant") }));
   return new NativePromise((resolve) => afterTwoFrames(() => resolve(scrolledDown() > before ? "moved" : "")));
 }
 

@@ -10,7 +10,7 @@ const MAX_TWIN_TRACES = 5000;
 const NativeError = /** @type {any} */ (Error);
 const { captureStackTrace } = NativeError;
 const trace = console.trace;
-const currentEvent = inWindow ? /** @type {any} */ (getOwnPropertyDescriptor(window, "event")).get.bind(window) : null;
+const currentEvent = windowAccessor("event");
 const currentTargetOf = member("Event", "currentTarget");
 const eventTypeOf = member("Event", "type");
 
@@ -108,6 +108,16 @@ function scriptKey(hash, url) {
 const callingRealm = (args) => hub.realmOfArrays.get(/** @type {object} */ (getPrototypeOf(args))) ?? realm;
 
 /**
+ * The browser drops a callback when the frame that registered it goes. A call that seems to be this
+ * frame's may be a parent's, through a borrowed native's `call`, so the parent registers it.
+ * @param {unknown[]} args
+ */
+function registeringRealm(args) {
+  const calling = callingRealm(args);
+  return (calling === realm && realm.outermost) || calling;
+}
+
+/**
  * @param {Function} trap our function that the page's code called
  * @param {unknown[] | null} args the trap's argument list, if it has one
  * @returns {Site}
@@ -179,7 +189,7 @@ function callerOf(trap, args, depth = STACK_DEPTH) {
  */
 function onBehalfOf(callback, registrar) {
   if (!isNative(callback)) return callback;
-  return standIn(callback, onCall((native, receiver, args) => {
+  return (realm.outermost ?? realm).standIn(callback, onCall((native, receiver, args) => {
     const outer = hub.registrar;
     hub.registrar ??= registrar;
     try {

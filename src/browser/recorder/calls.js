@@ -10,8 +10,8 @@ const ANSWER_WAIT_MS = 100;
  * @returns {Api}
  */
 const newApi = (name, builtin = false) => ({
-  name, builtin, settlesLater: SETTLES_LATER.test(name), answersSoon: ANSWERS_SOON.test(name),
-  loadsLater: LOADS_LATER.test(name),
+  name, builtin, settlesLater: SETTLES_LATER.has(name), answersSoon: startsWithAny(name, ANSWERS_SOON),
+  loadsLater: LOADS_LATER.has(name),
 });
 
 /**
@@ -116,31 +116,42 @@ function watchedCall(trap, api, args, run) {
   } finally {
     call = reportCall(site, api, args, result, threw);
   }
-  if (api.loadsLater || (hub.registrar && test(LOADS_NOW, api.name))) reportLaterLoad(site, args[0]);
+  if (api.loadsLater || (hub.registrar && LOADS_NOW.has(api.name))) reportLaterLoad(site, args[0]);
   if (api.answersSoon) holdPage(ANSWER_WAIT_MS);
   if (!api.settlesLater || !call) return result;
   return whenSettled(result, (value) => emit(EVENT.settled, call, describeValue(value, false)));
 }
 
-/** @param {Api} api */
-const watcher = (api) =>
-  onCall(function trap(native, receiver, args) {
+/** The proxy handler of a watched member. Every document makes a thousand, and calls few. */
+class Watcher {
+  /** @type {Api | null} */
+  api = null;
+
+  /** @param {string} name */
+  constructor(name, builtin = false) {
+    this.name = name;
+    this.builtin = builtin;
+  }
+
+  /** @type {(native: AnyFunction, receiver: unknown, args: any[]) => unknown} */
+  apply(native, receiver, args) {
     // Through the caller's realm, as `postMessage` takes its sender from the innermost frame.
-    return watchedCall(trap, api, args, () => callingRealm(args).invoke(native, originalOf(receiver), args));
-  });
+    const run = () => callingRealm(args).invoke(native, originalOf(receiver), args);
+    return watchedCall(this.apply, (this.api ??= newApi(this.name, this.builtin)), args, run);
+  }
+}
+bare(Watcher.prototype);
 
 /**
  * @param {string} owner
  * @param {Api} api
  */
 function watchConstructor(owner, api) {
-  wrapConstructor(
-    owner,
-    function trap(native, args, newTarget) {
-      return watchedCall(trap, api, args, () => constructNative(native, args, newTarget));
-    },
-    watcher(api).apply,
-  );
+  /** @type {(native: any, args: any[], newTarget: any) => object} */
+  const constructing = (native, args, newTarget) => watchedCall(constructing, api, args, () => constructNative(native, args, newTarget));
+  /** @type {(native: any, receiver: unknown, args: any[]) => unknown} */
+  const calling = (native, receiver, args) => watchedCall(calling, api, args, () => apply(native, receiver, args));
+  wrapConstructor(owner, constructing, calling);
 }
 
 /** @type {Set<string>} */
@@ -157,9 +168,7 @@ function watchWebApi(owner, name) {
   if (name === "constructor") {
     watchConstructor(owner, newApi(path));
   } else if (name !== "*") {
-    wrapMember(owner, name, {
-      value: watcher(newApi(path)), get: watcher(newApi(`${path}.get`)), set: watcher(newApi(`${path}.set`)),
-    });
+    wrapMember(owner, name, { value: new Watcher(path), get: new Watcher(`${path}.get`), set: new Watcher(`${path}.set`) });
   } else {
     const found = interfaceNamed(owner);
     for (const each of Object.getOwnPropertyNames(found?.prototype ?? found ?? {})) {
@@ -175,10 +184,25 @@ function watchWebApi(owner, name) {
 function watchBuiltin(owner, name) {
   const onPrototype = name !== "constructor" && holderOf(owner, name) !== realmGlobal[owner];
   const v8Name = `${owner}${onPrototype ? "Prototype" : ""}${name[0].toUpperCase()}${name.slice(1)}`;
-  const api = newApi(v8Name.replaceAll("JSON", "Json"), true);
-  if (name === "constructor") watchConstructor(owner, api);
-  else wrapMember(owner, name, { value: watcher(api) });
+  const apiName = v8Name.replaceAll("JSON", "Json");
+  if (name === "constructor") watchConstructor(owner, newApi(apiName, true));
+  else wrapMember(owner, name, { value: new Watcher(apiName, true) });
 }
+
+const { call: nativeCall, apply: nativeApply } = Function.prototype;
+const itemsFrom = member("Array", "toSpliced");
+const relayedCall = standIn(nativeCall, onCall((_, method, args) => callingRealm(args).invoke(method, argument(args, 0), itemsFrom(args, 0, 1))));
+const relayedApply = standIn(nativeApply, onCall((_, method, args) => callingRealm(args).invoke(method, argument(args, 0), argument(args, 1) ?? [])));
+
+/** The `call` and `apply` of another frame's `postMessage` are that frame's, and would hide the sender from our hook. */
+const keepsSender = bare({
+  /** @type {(method: Function, key: string | symbol, receiver: unknown) => unknown} */
+  get(method, key, receiver) {
+    const value = getProperty(method, key, receiver);
+    if (hub.realms.length === 1) return value;
+    return value === nativeCall ? relayedCall : value === nativeApply ? relayedApply : value;
+  },
+});
 
 function hookWatchedApis() {
   for (const [owner, names] of Object.entries(WEB_APIS)) {
@@ -189,4 +213,6 @@ function hookWatchedApis() {
     watchWebApi(path.slice(0, dot), path.slice(dot + 1));
   }
   for (const [owner, names] of Object.entries(BUILTINS)) for (const name of names.split(" ")) watchBuiltin(owner, name);
+  for (const [holder, alias, name] of ALIASES) if (hasOwn(holder, alias)) holder[alias] = holder[name];
+  wrapMember("Window", "postMessage", { value: keepsSender });
 }

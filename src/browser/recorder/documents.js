@@ -1,7 +1,7 @@
 // Starts the record of each document that a window shows.
 
-const frameElementOf = inWindow ? /** @type {any} */ (getOwnPropertyDescriptor(window, "frameElement")).get.bind(window) : null;
-const originOf = inWindow ? /** @type {any} */ (getOwnPropertyDescriptor(window, "origin")).get.bind(window) : null;
+const frameElementOf = windowAccessor("frameElement");
+const originOf = windowAccessor("origin");
 
 function onReadyStateChange() {
   noticeDocument();

@@ -65,7 +65,7 @@ function newHub() {
     lastNode: 0,
     /** @type {MutationObserver | null} */ observer: null,
     /** @type {WeakRef<Node>[]} */ observed: list(),
-    observedLimit: 4096,
+    observedLimit: 0,
     /** @type {WeakMap<Node, Node>} From a shadow root or template content to its element. */ hosts: new SafeWeakMap(),
     /** @type {WeakMap<Element, ShadowRoot>} */ shadows: new SafeWeakMap(),
     hasShadows: false,
@@ -132,6 +132,15 @@ function isReused(other) {
 function homeRealm() {
   for (let i = 0; i < hub.realms.length; i++) if (isAlive(hub.realms[i])) return hub.realms[i];
   return hub.realms[0];
+}
+
+/** The outermost frame of the hub that holds this one, and so outlives it. */
+function outermostAbove() {
+  for (let i = hub.realms.length - 1; i >= 0; i--) {
+    const other = hub.realms[i];
+    if (other.global === window.parent && isAlive(other)) return other.outermost ?? other;
+  }
+  return null;
 }
 
 /** @param {Realm} sender */

@@ -51,13 +51,13 @@ function newListener(afterFiring) {
   /** @type {Listener} */
   const listener = {
     id: 0, installed: null, fromAttribute: 0,
-    spy(event) {
+    spy: (realm.outermost ?? realm).adopt((event) => {
       noticeDocument();
       drain();
       actAs(PARSER);
       emit(EVENT.listenerFired, listener.id, event.isTrusted);
       afterFiring?.(listener);
-    },
+    }),
   };
   return listener;
 }
@@ -107,7 +107,8 @@ const addingListener = onCall(function trap(native, receiver, args) {
   const { capture, once, signal } = options;
   const slot = listenersIn(target, `${capture ? "capture" : "bubble"} ${type}`);
   const existing = slot.get(callback);
-  if (existing) return apply(native, target, [type, existing.installed, options]);
+  const { invoke } = registeringRealm(args);
+  if (existing) return invoke(native, target, [type, existing.installed, options]);
 
   noticeDocument();
   drain();
@@ -121,8 +122,8 @@ const addingListener = onCall(function trap(native, receiver, args) {
   };
   const listener = newListener(once ? () => forget(site, "once") : undefined);
   listener.installed = typeof callback === "function" ? onBehalfOf(callback, site) : callback;
-  apply(native, target, [type, listener.spy, bare({ capture, once, signal, passive: true })]);
-  apply(native, target, [type, listener.installed, options]);
+  invoke(native, target, [type, listener.spy, bare({ capture, once, signal, passive: true })]);
+  invoke(native, target, [type, listener.installed, options]);
   if (signal && isAborted(signal)) return undefined;
 
   slot.set(callback, listener);
@@ -182,7 +183,7 @@ function replaceHandler(target, name, present) {
     return null;
   }
   const listener = old ?? newListener();
-  if (!old) addListener(target, type, listener.spy, bare({ passive: true }));
+  if (!old) (realm.outermost ?? realm).invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
   slot.set(null, listener);
   return listener;
 }
@@ -192,11 +193,12 @@ const HANDLER_PROPERTY = {
   set: onCall(function trap(native, receiver, args) {
     const name = slice(native.name, "set ".length);
     const callback = argument(args, 0);
-    // Throws for a wrong receiver before we note anything, and lets the spy go in first.
-    if (typeof callback !== "function" || !hub.listeners.get(receiver)?.get(name)?.has(null)) apply(native, receiver, [null]);
     noticeDocument();
     drain();
     const target = handlerTarget(receiver ?? realmGlobal, name);
+    const isReplaced = typeof callback === "function" && target && hub.listeners.get(target)?.get(name)?.has(null);
+    // Throws for a wrong receiver before we note anything, and lets the spy go in first.
+    if (!isReplaced) apply(native, receiver, [null]);
     const site = callerOf(trap, args);
     const text = typeof callback === "function" ? callbackTextId(callback) : 0;
     actAs(site);
@@ -205,7 +207,7 @@ const HANDLER_PROPERTY = {
       listener.fromAttribute = 0;
       reportAdded(listener, target, slice(name, 2), text);
     }
-    return apply(native, receiver, args);
+    return registeringRealm(args).invoke(native, receiver, args);
   }),
 };
 

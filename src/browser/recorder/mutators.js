@@ -11,12 +11,16 @@ const EARLY_INTERFACES = [
   "HTMLOptionsCollection", "HTMLElement", "HTMLAnchorElement", "HTMLIFrameElement", "HTMLImageElement",
   "HTMLInputElement", "HTMLLinkElement", "HTMLScriptElement",
 ];
-const READS_ONLY =
-  /^(constructor$|get|has|is[A-Z]|query|contains|matches|webkitMatches|closest|compare|lookup|item|namedItem|check|scroll|supports|entries|keys|values|forEach|toString|to[A-Z]|elements?From|caret|computed|evaluate|intersects|substring|create(Event|Range|TreeWalker|NodeIterator|Expression|NSResolver|SVG))/;
-/** Methods that hand back a node which they may have just made. */
-const MAKES_NODES = /^(create|clone|import(Node)|parse|extract|split|transformTo)/;
+/** The first words of methods that only read, and the other such methods. */
+const READING_VERBS = setOf(
+  "constructor get has is query contains matches closest compare lookup item named check scroll supports entries keys values " +
+  "for to element elements caret computed evaluate intersects substring",
+);
+const READING_METHODS = setOf("webkitMatchesSelector createEvent createRange createTreeWalker createNodeIterator createExpression createNSResolver");
+/** The first words of methods that hand back a node which they may have just made. */
+const MAKING_VERBS = setOf("create clone import parse extract split");
 /** Scripts that these parse never run. */
-const PARSES_INERT_MARKUP = /^(insertAdjacentHTML|setHTML|setHTMLUnsafe|parseFromString|parseHTML|parseHTMLUnsafe)$/;
+const INERT_PARSERS = setOf("insertAdjacentHTML setHTML setHTMLUnsafe parseFromString parseHTML parseHTMLUnsafe");
 
 /**
  * Runs a native between two drains, so that exactly its changes go to its caller.
@@ -183,9 +187,17 @@ function handlersFor(owner, name, descriptor) {
     if (name === "innerHTML" || name === "outerHTML") return MARKUP;
     return name === "cookie" ? NOTHING : startsWith(owner, "SVG") ? SVG_ACCESSOR : SETTER_ONLY;
   }
-  if (test(PARSES_INERT_MARKUP, name)) return MARKUP;
-  if (test(READS_ONLY, name)) return NOTHING;
-  return SPECIAL_MUTATORS[`${owner}.${name}`] ?? (test(MAKES_NODES, name) ? MAKER : PLAIN);
+  if (INERT_PARSERS.has(name)) return MARKUP;
+  const verb = firstWordOf(name);
+  if (READING_VERBS.has(verb) || READING_METHODS.has(name) || startsWith(name, "createSVG")) return NOTHING;
+  return SPECIAL_MUTATORS[`${owner}.${name}`] ?? (MAKING_VERBS.has(verb) ? MAKER : PLAIN);
+}
+
+/** @param {string} name in camel case */
+function firstWordOf(name) {
+  let end = 0;
+  while (end < name.length && name[end] >= "a") end++;
+  return slice(name, 0, end);
 }
 
 /**
@@ -197,7 +209,10 @@ function hookPrototypes(first) {
     hub.hooked.add(prototype);
     const owner = hasOwn(prototype, TO_STRING_TAG) ? tagOf(prototype) : "";
     if (owner === "" || owner === "EventTarget") continue;
-    inheritFromStandIn(dataProperty(prototype, "constructor"));
+    const type = dataProperty(prototype, "constructor");
+    // A page's own class can have a tag too.
+    if (typeof type === "function" && !isNative(type)) continue;
+    inheritFromStandIn(type);
     const names = ownNames(prototype);
     for (let i = 0; i < names.length; i++) {
       if (unwatched.size > 0 && unwatched.has(`${owner}.${names[i]}`)) continue;
@@ -211,7 +226,8 @@ function hookPrototypes(first) {
 function hookEveryElement() {
   const names = ownNames(realmGlobal);
   for (let i = 0; i < names.length; i++) {
-    const type = test(/^(HTML|SVG|MathML)\w*Element$/, names[i]) ? dataProperty(realmGlobal, names[i]) : undefined;
+    const isElement = endsWith(names[i], "Element") && startsWithAny(names[i], ["HTML", "SVG", "MathML"]);
+    const type = isElement ? dataProperty(realmGlobal, names[i]) : undefined;
     const prototype = isObject(type) ? dataProperty(type, "prototype") : undefined;
     if (isObject(prototype)) hookPrototypes(prototype);
   }

@@ -1,5 +1,6 @@
 // The built-ins that the recorder needs, saved before any page code runs. Code that runs later uses
 // only these, and no iterators, so that a page which replaces or pollutes them neither sees nor breaks us.
+// No code uses a regular expression, as a match would change the page's `RegExp.$1`.
 
 /** @type {any} */
 const realmGlobal = globalThis;
@@ -79,13 +80,23 @@ const argument = (args, index) => (index < args.length ? args[index] : undefined
 /** @type {(value: unknown) => value is object} */
 const isObject = (value) => (typeof value === "object" ? value !== null : typeof value === "function");
 
+/**
+ * For tables that are made before the page runs.
+ * @param {string} words
+ * @returns {Set<string>}
+ */
+function setOf(words) {
+  const set = new SafeSet();
+  for (const word of words.split(" ")) set.add(word);
+  return set;
+}
+
 const slice = member("String", "slice");
 const indexOf = member("String", "indexOf");
 const startsWith = member("String", "startsWith");
+const endsWith = member("String", "endsWith");
 const lowerCase = member("String", "toLowerCase");
 const trim = member("String", "trim");
-const execute = member("RegExp", "exec");
-const test = (/** @type {RegExp} */ pattern, /** @type {string} */ text) => execute(pattern, text) !== null;
 const arrayIncludes = member("Array", "includes");
 const functionText = member("Function", "toString");
 const promiseThen = member("Promise", "then");
@@ -98,6 +109,23 @@ const nativeQueueMicrotask = queueMicrotask.bind(realmGlobal);
 const elapsed = performance.now.bind(performance);
 const timeOrigin = performance.timeOrigin;
 const now = () => timeOrigin + elapsed();
+
+/**
+ * @param {string} text
+ * @param {string[]} starts
+ */
+function startsWithAny(text, starts) {
+  for (let i = 0; i < starts.length; i++) if (startsWith(text, starts[i])) return true;
+  return false;
+}
+
+/**
+ * A getter or setter of this window, as a function.
+ * @param {string} name
+ * @param {"get" | "set"} part
+ * @returns {AnyFunction}
+ */
+const windowAccessor = (name, part = "get") => inWindow && /** @type {any} */ (getOwnPropertyDescriptor(window, name))[part].bind(window);
 
 const nodeTypeOf = member("Node", "nodeType");
 const nodeNameOf = member("Node", "nodeName");

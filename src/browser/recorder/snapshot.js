@@ -18,7 +18,7 @@ const computedStyleOf = inWindow ? getComputedStyle.bind(window) : null;
 const evaluateXPath = member("Document", "evaluate");
 const NativeSerializer = realmGlobal.XMLSerializer;
 const serializeXml = member("XMLSerializer", "serializeToString");
-const scrolledDown = inWindow ? /** @type {any} */ (getOwnPropertyDescriptor(window, "scrollY")).get.bind(window) : null;
+const scrolledDown = windowAccessor("scrollY");
 
 /**
  * The shadow roots under a root: the open ones, and those closed ones that we saw being made.
@@ -100,8 +100,9 @@ const COLLAPSED_CONTENT =
 /**
  * A honeypot hides itself, or is all that a hidden wrapper holds.
  * @param {Element} link
+ * @param {Set<Element>} shared wrappers known to hold several links, which it would be slow to count for each
  */
-function isHoneypot(link) {
+function isHoneypot(link, shared) {
   if (attributeOf(link, "aria-hidden") === "true" && attributeOf(link, "tabindex") === "-1") return true;
   if (localNameOf(link) === "area") return false;
   const parent = parentElementOf(link);
@@ -109,8 +110,11 @@ function isHoneypot(link) {
   if (isShown(link) && (!parent || firstChildOf(parent) !== lastChildOf(parent) || isShown(parent))) return false;
   if (hidesItself(link)) return true;
   const ownText = trim(textContentOf(link)).length;
-  for (let wrapper = parent; wrapper; wrapper = parentElementOf(wrapper)) {
-    if (listLength(selectInElement(wrapper, "a[href]")) > 1) return false;
+  for (let wrapper = parent; wrapper && !shared.has(wrapper); wrapper = parentElementOf(wrapper)) {
+    if (listLength(selectInElement(wrapper, "a[href]")) > 1) {
+      shared.add(wrapper);
+      return false;
+    }
     if (trim(textContentOf(wrapper)).length > ownText + 20) return false;
     if (hidesItself(wrapper)) return !closest(wrapper, COLLAPSED_CONTENT);
   }
@@ -123,13 +127,14 @@ function isHoneypot(link) {
  */
 function honeypots(shadowRoots) {
   const seen = new SafeMap();
+  const shared = new SafeSet();
   let found = "";
   /** @param {Element} link */
   const check = (link) => {
     const href = attributeOf(link, "href");
     const nth = seen.get(href) ?? 0;
     seen.set(href, nth + 1);
-    if (isHoneypot(link)) found += `,[${quote(wellFormed(href))},${nth}]`;
+    if (isHoneypot(link, shared)) found += `,[${quote(wellFormed(href))},${nth}]`;
   };
   forEachMatch(document, "a[href]", check);
   for (let i = 0; i < shadowRoots.length; i++) forEachMatch(shadowRoots[i], "a[href]", check);

@@ -12,6 +12,9 @@ const realm = {
   noticeDocument,
   currentDocument: () => document,
   invoke: (native, receiver, args) => apply(native, receiver, args),
+  adopt: (callback) => (event) => callback(event),
+  standIn,
+  outermost: outermostAbove(),
   later: nativeQueueMicrotask,
   reopened() {
     // Only a `document.open` that really started over has erased our listener.

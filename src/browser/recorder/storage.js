@@ -114,7 +114,7 @@ function hookWebStorage() {
   wrapMember("StorageEvent", "storageArea", {
     get: onCall((native, receiver, args) => {
       const storage = apply(native, receiver, args);
-      return hub.standIns.get(storage) ?? storage;
+      return storage && sharedStandIn(storage, STORAGE_PROPERTIES);
     }),
   });
   wrapMember("StorageEvent", "initStorageEvent", {
@@ -123,9 +123,9 @@ function hookWebStorage() {
       return apply(native, receiver, args);
     }),
   });
-  const unwrapping = bare({ get: (/** @type {object} */ init, /** @type {string} */ key) => originalOf(getProperty(init, key)) });
+  const unwrapping = forwarding({ get: ({ original }, key) => originalOf(original[key]) });
   wrapConstructor("StorageEvent", (native, args, newTarget) => {
-    if (isObject(argument(args, 1))) args[1] = new NativeProxy({ __proto__: args[1] }, unwrapping);
+    if (isObject(argument(args, 1))) args[1] = new NativeProxy({ original: args[1] }, unwrapping);
     return constructNative(native, args, newTarget);
   });
 }
@@ -158,6 +158,9 @@ function cookieField(options, field) {
   return value === undefined || value === null || isObject(value) ? "" : toText(value);
 }
 
+const NativeDate = Date;
+const dateText = member("Date", "toUTCString");
+
 /** A `cookieStore.set` in the words of `document.cookie`: the value, then its attributes. */
 function cookieText(/** @type {any[]} */ args) {
   if (args.length > 1) return cookieField(args[1], "name");
@@ -165,7 +168,8 @@ function cookieText(/** @type {any[]} */ args) {
   let text = cookieField(args[0], "value");
   for (let i = 0; i < attributes.length; i++) {
     const value = cookieField(args[0], attributes[i]);
-    if (value) text += `; ${attributes[i]}=${value}`;
+    if (value) text += `; ${attributes[i]}=${attributes[i] === "expires" ? dateText(new NativeDate(+value)) : value}`;
+    if (attributes[i] === "sameSite" && value === "none") text += "; secure";
   }
   return text;
 }

@@ -11,10 +11,10 @@ function inheritSvgOwner(value, source) {
   if (!owner) return;
   hookSvgValue(value);
   hub.svgOwners.set(value, owner);
-  if (hasOwn(value, 0)) {
-    hub.lastSvgList = owner;
-    hookSvgValue(/** @type {any} */ (value)[0]);
-  }
+  if (!hasOwn(value, 0)) return;
+  hub.lastSvgList = owner;
+  const item = /** @type {unknown[]} */ (value)[0];
+  if (isObject(item)) hookSvgValue(item);
 }
 
 const svgGetter = onCall((native, receiver, args) => {

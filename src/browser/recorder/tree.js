@@ -54,7 +54,7 @@ function pruneObserved() {
     kept.add(root);
     observe(root);
   }
-  hub.observedLimit = max(4096, 2 * hub.observed.length);
+  hub.observedLimit = max(256, 2 * hub.observed.length);
 }
 
 /** @param {Document} owner */

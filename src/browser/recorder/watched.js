@@ -73,15 +73,23 @@ const BUILTINS = {
     "setSeconds setTime setYear setUTCDate setUTCFullYear setUTCHours setUTCMilliseconds setUTCMinutes setUTCMonth setUTCSeconds",
 };
 
-/** Their promise's value is recorded too. The page gets a promise chained to the browser's. */
-const SETTLES_LATER =
-  /^(Navigator\.getBattery|NavigatorUAData\.getHighEntropyValues|Permissions\.query|MediaDevices\.enumerateDevices|StorageManager\.estimate|OfflineAudioContext\.startRendering|RTCPeerConnection\.createOffer|IDBFactory\.databases|ServiceWorkerContainer\.register)$/;
+/** @type {[any, string, string][]} A holder, and its second name for a watched function. */
+const ALIASES = [[realmGlobal, "webkitRTCPeerConnection", "RTCPeerConnection"], [Date.prototype, "toGMTString", "toUTCString"]];
 
-/** Their result comes by an event soon after, which an idle page should wait for. */
-const ANSWERS_SOON = /^(IDB|Worker\.|SharedWorker\.|DedicatedWorkerGlobalScope\.|CacheStorage\.|WebSocket\.(constructor|send)|EventSource\.|Window\.postMessage)/;
+/** Their promise's value is recorded too. The page gets a promise chained to the browser's. */
+const SETTLES_LATER = setOf(
+  "Navigator.getBattery NavigatorUAData.getHighEntropyValues Permissions.query MediaDevices.enumerateDevices StorageManager.estimate " +
+  "OfflineAudioContext.startRendering RTCPeerConnection.createOffer IDBFactory.databases ServiceWorkerContainer.register",
+);
+
+/** Calls whose names start so have their result by an event soon after, which an idle page should wait for. */
+const ANSWERS_SOON = [
+  "IDB", "Worker.", "SharedWorker.", "DedicatedWorkerGlobalScope.", "CacheStorage.", "WebSocket.constructor", "WebSocket.send",
+  "EventSource.", "Window.postMessage",
+];
 
 /** The request for their URL comes later, with no stack. */
-const LOADS_LATER = /^((Worker|SharedWorker|EventSource)\.constructor|ServiceWorkerContainer\.register)$/;
+const LOADS_LATER = setOf("Worker.constructor SharedWorker.constructor EventSource.constructor ServiceWorkerContainer.register");
 
 /** Their request has no stack when they run as callbacks. */
-const LOADS_NOW = /\.(fetch|sendBeacon)$/;
+const LOADS_NOW = setOf("Window.fetch WorkerGlobalScope.fetch Navigator.sendBeacon");

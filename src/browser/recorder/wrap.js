@@ -106,7 +106,7 @@ function wrapDescriptor(holder, name, descriptor, handlers) {
  * @param {string} path such as `Navigator` or `Intl.DateTimeFormat`
  * @returns {any}
  */
-const interfaceNamed = (path) => path.split(".").reduce((parent, key) => parent?.[key], realmGlobal);
+const interfaceNamed = (path) => realmGlobal[path] ?? path.split(".").reduce((parent, key) => parent?.[key], realmGlobal);
 
 /**
  * Where an interface keeps a member: on its prototype, on the global object, or on itself.

@@ -9,6 +9,7 @@ mod export;
 mod fingerprinting;
 mod leaks;
 mod listings;
+mod navigation;
 mod stored;
 mod summary;
 mod view;

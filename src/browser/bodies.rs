@@ -73,9 +73,12 @@ impl Tab {
 
     fn keep_body(&mut self, id: &str, kind: BodyKind, bytes: &[u8]) {
         let kept = self.network.keep(bytes);
+        let text = matches!(kind, BodyKind::Request { .. }).then(|| self.network.keep_text(bytes)).flatten();
         let exchange = &mut self.network.requests[id].exchange;
         match (kind, &mut exchange.outcome) {
-            (BodyKind::Request { hop }, _) if hop < exchange.hops.len() => exchange.hops[hop].body = Some(kept),
+            (BodyKind::Request { hop }, _) if hop < exchange.hops.len() => {
+                (exchange.hops[hop].body, exchange.hops[hop].body_text) = (Some(kept), text)
+            }
             (BodyKind::Response, Outcome::Complete { size, body, .. }) => {
                 (*size, *body) = (kept.size, Some(kept.clone()));
                 self.known_bodies.insert(exchange.last_hop().url.clone(), kept);

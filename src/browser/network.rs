@@ -18,12 +18,15 @@ use super::session::SessionKind;
 use super::tab::{Purpose, Tab};
 use crate::capture::{
     Body, Capture, Exchange, Failure, Headers, Hop, Initiator, MAX_BODY_BYTES, Millis, Outcome, Response, ServedBy,
-    SetCookie, Spool, body_hash, cookie_in, now,
+    SetCookie, Spool, Text, body_hash, cookie_in, now,
 };
 use crate::site::without_fragment;
 
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 const MAX_REQUESTS: usize = 100_000;
+/// The most that a beacon can carry.
+const MAX_TEXT_BYTES: usize = 64 << 10;
+const MAX_TEXT_BYTES_IN_ALL: usize = 64 << 20;
 const ABORTED: &str = "net::ERR_ABORTED";
 /// A request that has been silent this long is taken for a long poll.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
@@ -55,6 +58,7 @@ pub struct NetworkLog {
     holding: HashMap<String, Instant>,
     /// Turns the browser's monotonic seconds into wall-clock ones.
     clock_offset: f64,
+    text_bytes: usize,
     pub spool: Option<Spool>,
     pub spool_error: Option<std::io::Error>,
 }
@@ -97,6 +101,14 @@ impl NetworkLog {
             .as_ref()
             .and_then(|spool| spool.append(bytes).map_err(|error| self.spool_error = Some(error)).ok());
         Body { size: bytes.len() as u64, hash: body_hash(bytes), spooled }
+    }
+
+    /// Of a request's body. It is kept whole or not at all, as part of a credential would escape redaction.
+    pub fn keep_text(&mut self, bytes: &[u8]) -> Option<Text> {
+        let fits = bytes.len() <= MAX_TEXT_BYTES && self.text_bytes < MAX_TEXT_BYTES_IN_ALL;
+        let text = str::from_utf8(bytes).ok().filter(|_| fits)?;
+        self.text_bytes += text.len();
+        Some(text.into())
     }
 
     /// Gives each exchange to its document. `loaders` names the navigation that brought each.
@@ -358,7 +370,8 @@ impl Tab {
             method: raw.method.clone(),
             sent_at,
             headers: raw.headers.iter().collect(),
-            body: bytes.map(|bytes| self.network.keep(&bytes)),
+            body: bytes.as_ref().map(|bytes| self.network.keep(bytes)),
+            body_text: bytes.and_then(|bytes| self.network.keep_text(&bytes)),
             response: None,
         }
     }

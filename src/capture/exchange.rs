@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{FrameId, Millis, RealmId, Spooled, StackFrame};
+use super::{FrameId, Millis, RealmId, Spooled, StackFrame, Text};
 
 /// A larger body has no hash and is not archived.
 pub const MAX_BODY_BYTES: u64 = 32 << 20;
@@ -66,6 +66,8 @@ pub struct Hop {
     pub sent_at: Millis,
     pub headers: Headers,
     pub body: Option<Body>,
+    /// The body itself, if it is a short text.
+    pub body_text: Option<Text>,
     pub response: Option<Response>,
 }
 
@@ -86,6 +88,12 @@ pub struct Response {
 impl Response {
     pub fn length(&self) -> Option<u64> {
         self.headers.get("content-length")?.parse().ok()
+    }
+
+    /// The firewall that says it sent a bot challenge in place of the page.
+    pub fn challenger(&self) -> Option<&'static str> {
+        let signs = [("cf-mitigated", "Cloudflare"), ("x-amzn-waf-action", "AWS WAF")];
+        signs.into_iter().find(|(header, _)| self.headers.get(header).is_some()).map(|(_, vendor)| vendor)
     }
 }
 

@@ -1,9 +1,10 @@
 //! robots.txt, by RFC 9309.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
+use regex::Regex;
 use robotxt::Robots;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
@@ -80,9 +81,7 @@ async fn fetch(url: &Url, from_public: bool, tab: &mut Tab) -> Result<Arc<Rules>
     let address = url.join("/robots.txt").expect("it is a web URL");
     let rules = |robots, unreachable| Ok(Arc::new(Rules { robots, unreachable }));
     match tab.download(&address, from_public, MAX_BYTES).await {
-        Ok(file) if file.status < 300 => {
-            rules(Robots::parse(encoding_rs::UTF_8.decode(&file.bytes).0.as_bytes(), AGENT), None)
-        }
+        Ok(file) if file.status < 300 => rules(parse(&file.bytes), None),
         Ok(file) if file.status < 500 && file.status != 429 => rules(Robots::allow_all(), None),
         Ok(file) => rules(Robots::disallow_all(), Some(Unreachable::Status(file.status))),
         Err(DownloadError::Failed(Failure::Network { code })) if code.ends_with("TOO_MANY_REDIRECTS") => {
@@ -91,4 +90,11 @@ async fn fetch(url: &Url, from_public: bool, tab: &mut Tab) -> Result<Arc<Rules>
         Err(DownloadError::Failed(Failure::Crashed) | DownloadError::BrowserLost(_)) => Err(BrowserLost),
         Err(DownloadError::Failed(failure)) => rules(Robots::disallow_all(), Some(Unreachable::Failed(failure))),
     }
+}
+
+/// Site owners copy an agent's name with its version, which is no part of the token.
+fn parse(bytes: &[u8]) -> Robots {
+    static VERSIONED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"(?i)(user-agent[ \t]*:[ \t]*{AGENT})/[^\r\n]*")).expect("it is valid"));
+    Robots::parse(VERSIONED.replace_all(&encoding_rs::UTF_8.decode(bytes).0, "$1").as_bytes(), AGENT)
 }

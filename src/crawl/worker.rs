@@ -261,7 +261,7 @@ impl<F: Frontier> Crawler<F> {
 
     /// How long to wait before another try, if the fault may pass and a try is left.
     async fn back_off(&self, task: &Task, capture: &Capture) -> Result<Option<Duration>, CrawlError> {
-        let response = capture.response().filter(|response| response.headers.get("cf-mitigated").is_none());
+        let response = capture.response().filter(|response| response.challenger().is_none());
         let busy = response.filter(|response| [408, 429, 500, 502, 503, 504].contains(&response.status));
         let asked = busy.and_then(|response| response.headers.get("retry-after")).and_then(|text| {
             let date =

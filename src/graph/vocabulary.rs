@@ -105,6 +105,7 @@ named!(
         Url = "url",
         Value = "value",
         Attribution = "webvac attribution",
+        Body = "webvac body",
         Cache = "webvac cache",
         Cause = "webvac cause",
         Cookies = "webvac cookies",

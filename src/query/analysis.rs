@@ -1,7 +1,8 @@
 //! Joins a graph's edges into requests and scripts, and says which party each belongs to.
 
-use foldhash::HashMap;
+use std::cell::LazyCell;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use petgraph::Direction;
 use petgraph::visit::EdgeRef;
@@ -21,8 +22,8 @@ pub struct Analysis<'a> {
     pub scripts: IndexMap<NodeIndex, Script<'a>>,
     pub(super) dom: HashMap<i64, NodeIndex>,
     pub(super) by_script_id: HashMap<i64, NodeIndex>,
-    /// The first request for each URL.
-    pub(super) by_url: HashMap<&'a str, usize>,
+    /// The requests that started at each URL.
+    by_url: HashMap<&'a str, Vec<usize>>,
     /// The request that brought each document.
     pub(super) navigations: HashMap<NodeIndex, usize>,
 }
@@ -37,6 +38,8 @@ pub struct Request<'a> {
 pub struct Script<'a> {
     /// Empty unless it came from a file of its own.
     pub url: &'a str,
+    /// The request that brought it.
+    pub request: Option<usize>,
     pub party: String,
     pub frame: Option<NodeIndex>,
 }
@@ -85,7 +88,8 @@ impl<'a> Analysis<'a> {
             navigations: HashMap::default(),
         };
         this.join_requests();
-        let navigations = this.requests.iter().enumerate().filter(|(_, request)| request.kind() == "Document");
+        // Of a document's requests the first brought it, and is to win.
+        let navigations = this.requests.iter().enumerate().rev().filter(|(_, request)| request.kind() == "Document");
         this.navigations =
             navigations.filter_map(|(index, request)| Some((this.frame_of(request.start())?, index))).collect();
         let by_hash: HashMap<_, _> = this
@@ -108,7 +112,7 @@ impl<'a> Analysis<'a> {
             match edge.kind {
                 EdgeType::RequestStart => {
                     open.insert(id(), self.requests.len());
-                    self.by_url.entry(url()).or_insert(self.requests.len());
+                    self.by_url.entry(url()).or_default().push(self.requests.len());
                     self.requests.push(Request { requester: source, hops: vec![(edge, url())], answer: None });
                 }
                 EdgeType::RequestRedirect => {
@@ -141,8 +145,26 @@ impl<'a> Analysis<'a> {
             (url, _) => url,
         };
         let behind = || self.actor_behind(Link::Script(node)).map(|actor| self.party_of(actor));
-        let served_from = self.by_url.get(url).map_or(url, |&request| self.requests[request].last_url());
-        Script { url, party: site_of_text(served_from).or_else(behind).unwrap_or_else(|| self.site.clone()), frame }
+        let request = self.request_behind(node, url);
+        let served_from = request.map_or(url, |request| self.requests[request].last_url());
+        let party = site_of_text(served_from).or_else(behind).unwrap_or_else(|| self.site.clone());
+        Script { url, request, party, frame }
+    }
+
+    pub(super) fn requests_for(&self, url: &str) -> impl Iterator<Item = usize> + Clone {
+        self.by_url.get(url).into_iter().flatten().copied()
+    }
+
+    /// One URL can redirect to another party each time, so this is the request that brought this very script.
+    fn request_behind(&self, script: NodeIndex, url: &str) -> Option<usize> {
+        let real = self.requests_for(url).filter(|&index| self.requests[index].start().text(Key::Cache) != "shared");
+        let executor = self.page.executions(script).first().map(|(_, executor)| *executor);
+        let hash = LazyCell::new(|| body_hash(self.page.graph[script].text(Key::Source).as_bytes()));
+        let brought_source =
+            |index: &usize| self.requests[*index].answer.is_some_and(|answer| answer.text(Key::ResponseHash) == *hash);
+        let mut for_code = real.clone().filter(|&index| matches!(self.requests[index].kind(), "Script" | "Resource"));
+        let own = for_code.clone().find(|&index| Some(self.requests[index].requester) == executor);
+        own.or_else(|| real.clone().find(brought_source)).or_else(|| for_code.next())
     }
 
     pub fn frame_of(&self, edge: &Edge) -> Option<NodeIndex> {

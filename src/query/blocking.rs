@@ -25,7 +25,7 @@ impl FilterLists {
         let blocked_url = |link: Link| {
             let index = match link {
                 Link::Request(index) => index,
-                Link::Script(node) => *analysis.by_url.get(analysis.scripts.get(&node)?.url)?,
+                Link::Script(node) => analysis.scripts.get(&node)?.request?,
                 Link::Document(root) => *analysis.navigations.get(&root)?,
                 _ => return None,
             };

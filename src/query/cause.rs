@@ -9,7 +9,7 @@ use crate::graph::{Edge, EdgeIndex, EdgeType, Key, NodeIndex, NodeType};
 use crate::terminal::shortened;
 
 const MAX_CHAIN: usize = 1000;
-const URL_ATTRIBUTES: [&str; 6] = ["src", "href", "srcset", "data", "poster", "srcdoc"];
+pub(super) const URL_ATTRIBUTES: [&str; 6] = ["src", "href", "srcset", "data", "poster", "srcdoc"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
@@ -67,20 +67,16 @@ impl Analysis<'_> {
 
     fn cause_of_request(&self, index: usize) -> Option<Step> {
         let (request, start) = (&self.requests[index], self.requests[index].start());
-        let sheet = self
-            .by_url
-            .get(start.text(Key::Initiator))
-            .filter(|&&sheet| sheet != index && self.requests[sheet].kind() == "CSS stylesheet");
+        let is_sheet = |&sheet: &usize| sheet != index && self.requests[sheet].kind() == "CSS stylesheet";
+        let sheet = self.requests_for(start.text(Key::Initiator)).find(is_sheet);
         let script = start.data.int(Key::InitiatorScript).and_then(|id| self.by_script_id.get(&id));
         let element = start.data.int(Key::Element).and_then(|id| self.dom.get(&id));
         Some(match (sheet, script, element, self.actor(request.requester, start)) {
-            (Some(&sheet), ..) => ("named by", Link::Request(sheet)),
+            (Some(sheet), ..) => ("named by", Link::Request(sheet)),
             (_, Some(&script), ..) => ("requested by", Link::Script(script)),
             (_, _, Some(&element), _) => ("requested by", Link::Element(element, start.id)),
             (.., Link::Document(root)) if request.kind() == "Document" => {
-                let owner =
-                    self.cause(Link::Document(root)).filter(|_| self.page.graph[root].text(Key::Url) != "about:blank");
-                ("requested by", owner?.1)
+                ("requested by", self.navigator(index, root)?)
             }
             (.., actor) => ("requested by", actor),
         })
@@ -108,7 +104,7 @@ impl Analysis<'_> {
     }
 
     /// The edges before `id` that set one of these attributes, oldest first.
-    fn settings(&self, node: NodeIndex, id: u64, keys: &[&str]) -> Vec<Drawn> {
+    pub(super) fn settings(&self, node: NodeIndex, id: u64, keys: &[&str]) -> Vec<Drawn> {
         let (graph, mut edges) = (&self.page.graph, self.page.edges_into(node, EdgeType::SetAttribute));
         edges.retain(|(edge, _)| graph[*edge].id < id && keys.contains(&graph[*edge].text(Key::Key)));
         edges

@@ -2,20 +2,18 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use url::Url;
-
-use crate::capture::split_cookie;
+use url::{Host, Url};
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 /// `line` starts with the cookie, or with just its value. The last of a name counts.
 fn attribute<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    let attributes = line.split(';').skip(1).map(split_cookie);
-    attributes.filter(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value).last()
+    let attributes = line.split(';').skip(1).map(|attribute| attribute.split_once('=').unwrap_or((attribute, "")));
+    attributes.filter(|(given, _)| given.trim().eq_ignore_ascii_case(name)).map(|(_, value)| value.trim()).last()
 }
 
 /// Unix seconds, by RFC 6265, which takes a date's parts in nearly any order and spelling.
-fn date(text: &str) -> Option<i64> {
+pub fn date(text: &str) -> Option<i64> {
     let parts = || text.split(|character: char| !character.is_ascii_alphanumeric() && character != ':');
     let time: Vec<_> = parts().find(|part| part.contains(':'))?.split(':').map(str::parse).collect();
     let [Ok(hour), Ok(minute), Ok(second)] = time[..] else { return None };
@@ -38,14 +36,32 @@ pub fn is_deletion(line: &str, now: f64) -> bool {
     }
 }
 
+/// Whether the browser is sure to refuse this line from a script of that origin.
+pub fn is_refused(line: &str, origin: &Url, is_cross_site: bool) -> bool {
+    let has = |name| attribute(line, name).is_some();
+    let goes_anywhere = attribute(line, "samesite").is_some_and(|rule| rule.eq_ignore_ascii_case("none"));
+    has_foreign_domain(line, origin)
+        || has("httponly")
+        || has("secure") && !is_trusted(origin)
+        || if goes_anywhere { !has("secure") } else { is_cross_site }
+}
+
+fn is_trusted(origin: &Url) -> bool {
+    origin.scheme() == "https"
+        || origin.host().is_some_and(|host| match host {
+            Host::Domain(name) => name == "localhost" || name.ends_with(".localhost"),
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.is_loopback(),
+        })
+}
+
 /// Scripts try one domain after another to find the widest that is allowed.
-pub fn has_foreign_domain(line: &str, document_url: &str) -> bool {
-    let domain = attribute(line, "domain").unwrap_or_default().trim_start_matches('.').to_ascii_lowercase();
-    let url = Url::parse(document_url).ok();
-    url.as_ref().and_then(Url::host_str).is_some_and(|host| {
-        let is_above = host.ends_with(&format!(".{domain}")) && psl::suffix_str(&domain) != Some(&domain);
-        !domain.is_empty() && domain != host && !is_above
-    })
+fn has_foreign_domain(line: &str, origin: &Url) -> bool {
+    let Some(given) = attribute(line, "domain").filter(|domain| !domain.is_empty()) else { return false };
+    let domain = given.strip_prefix('.').unwrap_or(given).to_ascii_lowercase();
+    let host = origin.host_str().unwrap_or_default();
+    let is_above = host.ends_with(&format!(".{domain}")) && psl::suffix_str(&domain) != Some(&domain);
+    domain != host && !is_above
 }
 
 #[test]

@@ -1,99 +1,103 @@
 //! Where a stored value later went.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
-use percent_encoding::percent_decode_str;
-use serde_json::Value;
-use url::Url;
+use base64::alphabet::STANDARD;
+use base64::engine::GeneralPurpose;
+use base64::engine::general_purpose::NO_PAD;
+use memchr::memmem::Finder;
+use percent_encoding::percent_decode;
+use regex::bytes::Regex;
 
 use super::analysis::headers_of;
 use super::stored::Access;
 use super::{Analysis, Link};
-use crate::graph::{Edge, Key, NodeIndex};
-use crate::site::{site_of_text, without_fragment};
+use crate::graph::{Edge, Key};
+use crate::secrets::MARK;
+use crate::site::site_of_text;
 
 /// A shorter value would be found by chance.
 const SHORTEST_TRACED: usize = 8;
+const BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
-/// One hop of a request that carried a value.
-pub struct Carrier<'a> {
+/// One hop of a request, with all that can be read in each place of it.
+pub struct Sent<'a> {
     pub request: usize,
     pub url: &'a str,
-    pub place: &'static str,
+    pub party: String,
+    edge: &'a Edge,
+    places: [(&'static str, Vec<u8>); 3],
 }
 
-/// Base64 takes three bytes at a time, so what it makes of a value inside a text depends on where that starts.
-fn spellings(value: &str) -> Vec<String> {
-    let whole_groups = (0..3).map(|skipped| &value.as_bytes()[skipped..]).map(|rest| &rest[..rest.len() / 3 * 3]);
-    let encoded =
-        whole_groups.flat_map(|bytes| [BASE64_STANDARD_NO_PAD.encode(bytes), BASE64_URL_SAFE_NO_PAD.encode(bytes)]);
-    // Up to two bytes are lost at each end, so more must be left.
-    let is_telling = |part: &String| part.len() >= 2 * SHORTEST_TRACED;
-    encoded.filter(is_telling).chain([BASE64_STANDARD_NO_PAD.encode(value), value.into()]).collect()
+/// The text and its percent-decoding, and what each holds in base64, with a zero between them.
+fn readings(text: &str) -> Vec<u8> {
+    static ENCODED: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9A-Za-z+/_-]{11,}").expect("it is valid"));
+    let mut readings = vec![text.as_bytes().to_vec(), percent_decode(text.as_bytes()).collect()];
+    readings.dedup();
+    let runs = readings.iter().flat_map(|reading| ENCODED.find_iter(reading));
+    let decoded: Vec<_> = runs.flat_map(|run| decodings(run.as_bytes())).collect();
+    readings.extend(decoded);
+    readings.join(&0)
+}
+
+/// A run may start with something else, such as a path, so each of the four alignments is tried.
+fn decodings(run: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let standard = |byte: &u8| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        other => *other,
+    };
+    let run: Vec<_> = run.iter().map(standard).collect();
+    (0..4).filter_map(move |skipped| {
+        let rest = &run[skipped..];
+        BASE64.decode(&rest[..rest.len() - usize::from(rest.len() % 4 == 1)]).ok()
+    })
 }
 
 impl<'a> Analysis<'a> {
-    /// Each later hop that carried the value to a party other than the one it is stored under.
-    pub(super) fn leaks_of(&self, access: &Access) -> Vec<Carrier<'a>> {
+    pub(super) fn all_sent(&self) -> Vec<Sent<'a>> {
+        let sent = |request, &(edge, url): &(&'a Edge, &'a str)| {
+            let headers: Vec<_> = headers_of(edge, Key::Headers).into_iter().map(|header| header.value).collect();
+            let places = [("URL", url), ("headers", &headers.join("\0")), ("body", edge.text(Key::Body))];
+            let places = places.map(|(place, text)| (place, readings(text)));
+            Some(Sent { request, url, party: site_of_text(url)?, edge, places })
+        };
+        let requests = self.requests.iter().enumerate();
+        requests.flat_map(|(index, request)| request.hops.iter().filter_map(move |hop| sent(index, hop))).collect()
+    }
+
+    /// Each later hop that carried the value to a party other than the one it is stored under, and in what place.
+    pub(super) fn leaks_of<'s>(&self, access: &Access, sent: &'s [Sent<'a>]) -> Vec<(&'s Sent<'a>, &'static str)> {
         let owner = match access.actor {
             Link::Request(_) => access.party.clone(),
             _ => self.frame_of(access.edge).map_or(self.site.clone(), |root| self.party_of(Link::Document(root))),
         };
-        let value = percent_decode_str(access.bare_value()).decode_utf8_lossy();
         // A value that was stored as JSON is sent without its quotes.
-        let value = value.trim_matches('"');
-        if value.len() < SHORTEST_TRACED {
+        let stored = access.bare_value().trim_matches('"');
+        let decoded = percent_decode(stored.as_bytes()).decode_utf8_lossy();
+        let decoded = decoded.trim_matches('"');
+        // One credential reads like another, once they are redacted.
+        if decoded.len() < SHORTEST_TRACED || decoded == MARK {
             return Vec::new();
         }
-        let spellings = spellings(value);
-        let holds = |text: &str| {
-            let decoded = percent_decode_str(text).decode_utf8_lossy();
-            spellings.iter().any(|spelling| text.contains(spelling) || decoded.contains(spelling))
+        let finders = [stored, decoded].map(Finder::new);
+        let place_in = |hop: &Sent| {
+            let holds = |text: &[u8]| finders.iter().any(|finder| finder.find(text).is_some());
+            hop.places.iter().find(|(_, text)| holds(text)).map(|(place, _)| *place)
         };
-        let hops = self
-            .requests
-            .iter()
-            .enumerate()
-            .flat_map(|(index, request)| request.hops.iter().map(move |hop| (index, hop)));
-        let carrier = |(request, &(edge, url)): (usize, &(&Edge, &'a str))| {
-            let has_body = edge.data.int(Key::Size).is_some_and(|size| size > 0);
-            let place = match () {
-                _ if edge.id < access.edge.id || site_of_text(url).is_none_or(|site| site == owner) => return None,
-                _ if holds(url) => "URL",
-                _ if headers_of(edge, Key::Headers).iter().any(|header| holds(&header.value)) => "headers",
-                _ if has_body && self.body_of(request).is_some_and(|body| holds(&body)) => "body",
-                _ => return None,
-            };
-            Some(Carrier { request, url, place })
-        };
-        hops.filter_map(carrier).collect()
+        let later = sent.iter().filter(|hop| hop.edge.id >= access.edge.id && hop.party != owner);
+        later.filter_map(|hop| Some((hop, place_in(hop)?))).collect()
     }
+}
 
-    /// A graph holds no bodies, but it has the call that sent one: the requester's nearest for that URL and length.
-    fn body_of(&self, index: usize) -> Option<String> {
-        let (request, start) = (&self.requests[index], self.requests[index].start());
-        let size = start.data.int(Key::Size)?;
-        let base = self.frame_of(start).and_then(|root| Url::parse(self.page.graph[root].text(Key::Url)).ok());
-        // A worker or a `<base>` resolves a URL in its own way, but keeps its end.
-        let is_its_url = |given: &Value| {
-            let Some(given) = [given, &given["href"], &given["url"]].into_iter().find_map(Value::as_str) else {
-                return false;
-            };
-            let given = without_fragment(given);
-            request.url().ends_with(given.trim_start_matches(['.', '/']))
-                || Url::options().base_url(base.as_ref()).parse(given).is_ok_and(|url| url.as_str() == request.url())
-        };
-        let sent_by = |(edge, api): (&Edge, NodeIndex)| {
-            let args = || serde_json::from_str::<Value>(edge.text(Key::Args)).ok();
-            let body = match self.page.graph[api].text(Key::Method).split_once('.')? {
-                (_, "fetch") => args().filter(|args| is_its_url(&args[0]))?.pointer("/1/body")?.clone(),
-                (_, "sendBeacon") => args().filter(|args| is_its_url(&args[0]))?.get(1)?.clone(),
-                (owner, "send") if owner == request.kind() => args()?.get(0)?.clone(),
-                _ => return None,
-            };
-            let body = body.as_str().filter(|body| body.len() as i64 == size)?;
-            Some((edge.id.abs_diff(start.id), body.to_owned()))
-        };
-        self.edges_from(request.requester).into_iter().filter_map(sent_by).min().map(|(_, body)| body)
+#[test]
+fn base64_is_read_whole_wherever_it_starts() {
+    let holds = |text: String, value: &str| Finder::new(value).find(&readings(&text)).is_some();
+    for padding in ["", "a", "ab", "abc"] {
+        let sent = |value: &str| format!("/{padding}{}", BASE64.encode(format!("{padding}{value}")));
+        assert!(holds(sent("id>?4567"), "id>?4567"));
+        assert!(holds(sent("id>?4567").replace('/', "_").replace('+', "-"), "id>?4567"));
+        assert!(!holds(sent("1767225600129"), "1767225600123"));
     }
 }

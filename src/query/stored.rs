@@ -1,13 +1,14 @@
 //! Storage accesses and HTTP cookies as one list.
 
 use serde_json::Value;
+use url::Url;
 
 use super::analysis::headers_of;
-use super::cookies::{has_foreign_domain, is_deletion};
+use super::cookies::{date, is_deletion, is_refused};
 use super::{Analysis, Link};
-use crate::capture::{SetCookie, cookie_in};
-use crate::graph::{Edge, EdgeType, Key, NodeType};
-use crate::site::site_of_text;
+use crate::capture::{Headers, SetCookie, cookie_in};
+use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
+use crate::site::{is_web, site_of, site_of_text};
 
 pub struct Access<'a> {
     pub edge: &'a Edge,
@@ -62,9 +63,8 @@ impl<'a> Analysis<'a> {
                 _ => "session",
             };
             let (actor, value) = (self.actor(source, edge), value_of(edge));
-            let document_url = self.frame_of(edge).map_or("", |root| self.page.graph[root].text(Key::Url));
             let action = match value.as_deref().filter(|_| (area, action) == ("cookie", "set")) {
-                Some(line) if has_foreign_domain(line, document_url) => "blocked",
+                Some(line) if self.refuses(line, edge) == Some(true) => "blocked",
                 Some(line) if is_deletion(line, self.time_of(edge)) => "delete",
                 _ => action,
             };
@@ -83,11 +83,14 @@ impl<'a> Analysis<'a> {
             for (edge, (_, url)) in responses.zip(&request.hops) {
                 let cookies = self.http_cookies(edge);
                 let key = if edge.kind == EdgeType::RequestRedirect { Key::ResponseHeaders } else { Key::Headers };
-                let lines = if cookies.is_empty() { Vec::new() } else { set_cookie_lines(edge, key) };
+                let headers = if cookies.is_empty() { Headers::default() } else { Headers(headers_of(edge, key)) };
+                // The browser measures an expiry by the server's clock.
+                let now = headers.get("date").and_then(date).map_or(self.time_of(edge), |date| date as f64);
+                let mut lines: Vec<_> = set_cookie_lines(&headers).collect();
                 accesses.extend(cookies.into_iter().map(|cookie| Access {
                     edge,
                     area: "cookie",
-                    action: self.action_of(&cookie, &lines, edge),
+                    action: take_action(&cookie, &mut lines, now),
                     key: cookie.name,
                     value: Some(cookie.value),
                     actor: Link::Request(index),
@@ -108,17 +111,21 @@ impl<'a> Analysis<'a> {
             let (name, value) = cookie_in(line);
             SetCookie { name: name.into(), value: value.into(), accepted: true, blocked: Vec::new() }
         };
-        set_cookie_lines(edge, Key::Headers).iter().map(|line| cookie(line)).collect()
+        set_cookie_lines(&Headers(headers_of(edge, Key::Headers))).map(cookie).collect()
     }
 
-    fn action_of(&self, cookie: &SetCookie, lines: &[String], edge: &Edge) -> &'static str {
-        let deletes =
-            |line: &String| cookie_in(line) == (&*cookie.name, &*cookie.value) && is_deletion(line, self.time_of(edge));
-        match () {
-            _ if !cookie.accepted => "blocked",
-            _ if lines.iter().any(deletes) => "delete",
-            _ => "set",
-        }
+    /// Of a script's cookie.
+    fn refuses(&self, line: &str, edge: &Edge) -> Option<bool> {
+        let origin_of = |root: NodeIndex| {
+            let mut written = [Key::Url, Key::SecurityOrigin].into_iter().map(|key| self.page.graph[root].text(key));
+            written.find_map(|text| Url::parse(text).ok().filter(is_web))
+        };
+        let root = self.frame_of(edge)?;
+        let origin = origin_of(root)?;
+        let site = (origin.scheme(), site_of(&origin));
+        let is_cross_site =
+            self.documents_above(root).filter_map(origin_of).any(|above| (above.scheme(), site_of(&above)) != site);
+        Some(is_refused(line, &origin, is_cross_site))
     }
 
     /// In Unix seconds. A graph's date is that of its end.
@@ -128,12 +135,16 @@ impl<'a> Analysis<'a> {
     }
 }
 
-fn set_cookie_lines(edge: &Edge, key: Key) -> Vec<String> {
-    let headers = headers_of(edge, key);
-    headers
-        .iter()
-        .filter(|header| header.name == "set-cookie")
-        .flat_map(|header| header.value.lines())
-        .map(String::from)
-        .collect()
+fn set_cookie_lines(headers: &Headers) -> impl Iterator<Item = &str> {
+    headers.all("set-cookie").flat_map(str::lines)
+}
+
+/// Takes the cookie's own line, as another may move the same cookie to a new path.
+fn take_action(cookie: &SetCookie, lines: &mut Vec<&str>, now: f64) -> &'static str {
+    let own = lines.iter().position(|line| cookie_in(line) == (&*cookie.name, &*cookie.value));
+    match own.map(|at| lines.remove(at)) {
+        _ if !cookie.accepted => "blocked",
+        Some(line) if is_deletion(line, now) => "delete",
+        _ => "set",
+    }
 }

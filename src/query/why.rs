@@ -1,9 +1,10 @@
 //! Explains a request, cookie, element or script by its chain of causes.
 
+use std::cell::LazyCell;
+
 use scraper::{Html, Selector};
 use serde::Serialize;
 
-use super::leaks::Carrier;
 use super::{Analysis, Link};
 use crate::graph::{Key, NodeIndex, NodeType, Replay};
 use crate::terminal::shortened;
@@ -49,17 +50,10 @@ impl Analysis<'_> {
         let name_of = |access: &super::stored::Access| {
             format!("{}{} {}", access.area, if access.area == "cookie" { "" } else { " storage" }, access.key)
         };
+        let sent = LazyCell::new(|| self.all_sent());
         let leaks = |access| {
-            self.leaks_of(access).into_iter().map(move |Carrier { request, url, place }| {
-                (
-                    request,
-                    Leak {
-                        stored: name_of(access),
-                        url: url.into(),
-                        party: crate::site::site_of_text(url).unwrap_or_default(),
-                        place,
-                    },
-                )
+            self.leaks_of(access, &sent).into_iter().map(move |(hop, place)| {
+                (hop.request, Leak { stored: name_of(access), url: hop.url.into(), party: hop.party.clone(), place })
             })
         };
         let explain = |link| Explanation {

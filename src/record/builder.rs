@@ -7,7 +7,7 @@ use url::Url;
 
 use super::status::Barrier;
 use super::{HtmlPageParser, PageRecord, ParsedPage, Status};
-use crate::capture::Capture;
+use crate::capture::{Capture, Response};
 use crate::site::site_of_text;
 
 #[derive(Debug, Default)]
@@ -32,10 +32,7 @@ impl PageRecordBuilder {
         }
         let response = capture.response();
         let http_status = response.map(|response| response.status);
-        let announced = response.and_then(|response| {
-            let by = |header, vendor| response.headers.get(header).map(|_| Barrier::Challenge(vendor));
-            by("cf-mitigated", "Cloudflare").or(by("x-amzn-waf-action", "AWS WAF"))
-        });
+        let announced = response.and_then(Response::challenger).map(Barrier::Challenge);
         let (status, error) =
             Self::judge(http_status, announced.or(barrier), capture.failure.as_ref().map(ToString::to_string));
         PageRecord {

@@ -68,12 +68,21 @@ fn is_unspaced(character: char) -> bool {
     matches!(character, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{2e80}'..='\u{d7af}' | '\u{ff00}'..='\u{ffef}')
 }
 
+/// The address, if its domain is in such a script, without the words that touch its start.
+fn with_unspaced_domain(found: &str) -> Option<&str> {
+    let (before, domain) = found.split_once('@')?;
+    let name = before.rsplit(is_unspaced).next().filter(|name| !name.is_empty() && domain.starts_with(is_unspaced))?;
+    Some(&found[before.len() - name.len()..])
+}
+
 pub fn emails(text: &str, root: Part) -> Vec<String> {
     let mut finder = LinkFinder::new();
     finder.kinds(&[LinkKind::Email]);
     // In scripts without spaces, an address touches the words around it.
     let in_text = text.split(is_unspaced).flat_map(|run| finder.links(run));
     let mut in_text: Vec<_> = in_text.map(|email| email.as_str()).collect();
+    in_text.extend(finder.links(text).filter_map(|email| with_unspaced_domain(email.as_str())));
+    in_text.sort_by_key(|email| email.as_ptr());
     let mut found = Vec::new();
     for (label, addresses) in linked(root, "mailto:") {
         for email in finder.links(&addresses).map(|email| email.as_str()) {

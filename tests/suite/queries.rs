@@ -168,3 +168,86 @@ fn redirects_and_deletions_do_not_mislead_the_queries() {
     assert_eq!(column(&storage, "/key"), ["gone", "uid", "quoted", "old", "probe"]);
     assert_eq!(column(&storage, "/action"), ["delete", "set", "set", "delete", "blocked"]);
 }
+
+#[test]
+fn a_leak_is_in_the_very_body_that_carried_it() {
+    let page = "<iframe name=sink></iframe><form id=form method=post target=sink action='http://form.localhost:{port}/'><input name=id></form><script>
+        const id = 'id:12345|user', to = (host) => `http://${host}.localhost:{port}/collect`;
+        const send = (url, body) => { const request = new XMLHttpRequest(); request.open('POST', url); request.send(body) };
+        document.cookie = 'uid=' + encodeURIComponent(id);
+        send('/collect', id); send(to('clean'), new Blob(['x'.repeat(id.length)])); send(to('xhr'), id);
+        navigator.sendBeacon(to('blob'), new Blob([id]));
+        fetch(new Request(to('request'), { method: 'POST', body: btoa(`{\"id\":\"${id}\"}`), mode: 'no-cors' }));
+        new Image().src = to('twice') + '?' + encodeURIComponent(document.cookie);
+        new Image().src = to('near') + '?' + btoa('id:12345|used');
+        form.elements.id.value = id; form.submit()</script>";
+    let site = Site::new(move |seen| ok(if seen.host.starts_with("localhost") { page } else { "" }));
+    let mut parties = column(&crawl(&[&site.url("/")]).query("why", &["--cookie", "uid"])[0]["leaks"], "/party");
+    parties.sort();
+    assert_eq!(parties, ["blob", "form", "request", "twice", "xhr"].map(|name| format!("{name}.localhost")));
+}
+
+#[test]
+fn a_script_belongs_to_the_party_that_its_own_request_reached() {
+    let page = "<body><script>const load = () => new Promise((onload) => document.body.append(Object.assign(document.createElement('script'), { src: '/ad.js', onload })));
+        fetch('/ad.js', { mode: 'no-cors' }).then(load).then(load)</script>";
+    let site = Site::new(move |seen| match &*seen.path {
+        "/" => ok(page),
+        "/ad.js" => redirect(&format!("http://turn{}.localhost:{{port}}/served.js", seen.repeat)),
+        _ => ok(format!("navigator.plugins // {}", seen.host)),
+    });
+    let calls = crawl(&[&site.url("/")]).query("calls", &["--text", "plugins"]);
+    assert_eq!(column(&calls, "/party"), ["turn1.localhost", "turn2.localhost"]);
+}
+
+#[test]
+fn a_cookie_counts_as_set_only_if_the_browser_keeps_it() {
+    let writes = "<script>for (const line of ['plain=1', 'lax=1; SameSite=Lax', 'open=1; SameSite=None', 'http=1; HttpOnly', 'dot=1; domain=.',
+            'parted=1; SameSite=None; Secure; Partitioned', 'secure=1; Secure']) document.cookie = line;
+        document.cookie</script>";
+    let site = Site::new(move |seen| match &*seen.path {
+        "/framed" => ok("<iframe src='http://third.localhost:{port}/'></iframe>"),
+        _ => ok(writes),
+    });
+    for (url, kept) in [
+        (site.url("/"), "plain lax parted secure"),
+        (site.url_on("plain.test", "/"), "plain lax"),
+        (site.url("/framed"), "parted"),
+    ] {
+        let storage = crawl(&[&url]).query("storage", &[]);
+        let rows = |action| storage.as_array().unwrap().iter().filter(move |row| row["action"] == action);
+        let set: Vec<_> = rows("set").map(|row| row["key"].as_str().unwrap()).collect();
+        let read = rows("read").next().unwrap()["value"].as_str().unwrap();
+        assert_eq!(set.join(" "), kept);
+        assert!(read.split("; ").count() == set.len() && set.iter().all(|name| read.contains(name)), "{read}");
+    }
+}
+
+#[test]
+fn a_response_deletes_a_cookie_by_its_own_line_and_clock() {
+    let reply = ok("<script>cookieStore.set({ name: 'stale', value: '1', expires: 1000 })</script>")
+        .header("date", "Sat, 01 Jan 2000 00:00:00 GMT")
+        .header("set-cookie", "moved=1; Path=/old; Max-Age=0")
+        .header("set-cookie", "moved=1; Path=/x; Max-Age=99")
+        .header("set-cookie", "skewed=1; Expires=Sun, 02 Jan 2000 00:00:00 GMT");
+    let storage = crawl(&[&Site::replies(vec![("/", reply)]).url("/")]).query("storage", &[]);
+    assert_eq!(column(&storage, "/key"), ["moved", "moved", "skewed", "stale"]);
+    assert_eq!(column(&storage, "/action"), ["delete", "set", "set", "delete"]);
+}
+
+#[test]
+fn a_frames_owner_is_not_blamed_for_where_the_frame_went_later() {
+    let page = "<iframe id=one src=meta></iframe><iframe src=header></iframe><iframe name=sink></iframe>
+        <form target=sink action=sent><button id=button></button></form><script>onload = () => button.click()</script>";
+    let site = Site::new(move |seen| match &*seen.path {
+        "/" => ok(page),
+        "/meta" => ok("<meta http-equiv=Refresh content='0; URL=by-element'>"),
+        "/header" => ok("wait").header("refresh", "0;url=/by-response"),
+        _ => ok("there"),
+    });
+    let scan = crawl(&[&site.url("/"), "--dwell", "1s"]);
+    let cause = |request| column(&scan.query("why", &["--request", request])[0]["chain"], "/name").remove(0);
+    let response = format!("Document request for {}", site.url("/header"));
+    assert_eq!(["/meta", "by-element", "by-response"].map(cause), ["<iframe id=\"one\">", "<meta>", &response]);
+    assert!(!cause("sent").contains("iframe"));
+}

@@ -240,7 +240,7 @@ fn numbers_are_not_glued_to_others_that_look_different_or_are_hidden() {
 fn contacts_and_walls_are_read_in_other_languages() {
     let page = content(
         "<p>お問い合わせはa@site.jpまで<p>邮箱：b@site.cn，谢谢<p>문의는 c@site.kr로<p><b>Email</b><a href=mailto:d@site.com>d@site.com</a>
-         <p>nguyễn.an@site.vn <a href=mailto:e@site.com>sales.e@site.com</a>",
+         <p>nguyễn.an@site.vn <a href=mailto:e@site.com>sales.e@site.com</a> 邮箱f@例子.cn 转发@张三.com",
     );
     assert_eq!(
         page["emails"],
@@ -251,7 +251,8 @@ fn contacts_and_walls_are_read_in_other_languages() {
             "d@site.com",
             "nguyễn.an@site.vn",
             "sales.e@site.com",
-            "e@site.com"
+            "e@site.com",
+            "f@例子.cn"
         ])
     );
     for (language, number) in

@@ -33,7 +33,7 @@ fn each_page_is_visited_once_and_each_skip_has_a_reason() {
         (
             "/robots.txt",
             ok(
-                "\u{feff}User-agent: *\r\nDisallow: /\r\n\r\nUser-agent: WebVac\r\nDisallow: /private\r\nAllow: /private/op*n$\r\n",
+                "\u{feff}User-agent: *\r\nDisallow: /\r\n\r\nUser-agent: WebVac/1.0\r\nDisallow: /private\r\nAllow: /private/op*n$\r\n",
             ),
         ),
     ]);

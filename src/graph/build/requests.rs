@@ -319,9 +319,11 @@ fn identified(data: Data, exchange: &Exchange, id: u64, started: &Started, statu
 }
 
 fn with_request(data: Data, hop: &Hop) -> Data {
-    data.with(Key::Headers, &*json!(hop.headers).to_string())
+    let data = data
+        .with(Key::Headers, &*json!(hop.headers).to_string())
         .with(Key::Size, hop.body.as_ref().map_or(0, |body| body.size as i64))
-        .with(Key::HttpMethod, &*hop.method)
+        .with(Key::HttpMethod, &*hop.method);
+    hop.body_text.iter().fold(data, |data, text| data.with_text(Key::Body, text))
 }
 
 fn with_response(data: Data, response: Option<&Response>) -> Data {

@@ -1,0 +1,73 @@
+//! What sent a frame to a document, where the browser names no script.
+
+use petgraph::visit::EdgeRef;
+use url::Url;
+
+use super::analysis::headers_of;
+use super::cause::URL_ATTRIBUTES;
+use super::{Analysis, Link};
+use crate::graph::{EdgeType, Key, NodeIndex};
+use crate::site::without_fragment;
+
+/// Chromium nests frames no deeper, but a file can have a cycle.
+const MAX_FRAMES: usize = 1000;
+
+impl Analysis<'_> {
+    /// The documents that hold this one's frame, innermost first.
+    pub(super) fn documents_above(&self, root: NodeIndex) -> impl Iterator<Item = NodeIndex> {
+        let holder = |&root: &NodeIndex| {
+            let &(edge, _) = self.page.edges_into(root, EdgeType::CreateNode).first()?;
+            self.frame_of(&self.page.graph[edge])
+        };
+        std::iter::successors(holder(&root), holder).take(MAX_FRAMES)
+    }
+
+    /// The frame's owner if it was given a URL since the last navigation, else a refresh that names this URL.
+    /// A link or a form's button leaves no trace. The page's own document has no cause.
+    pub(super) fn navigator(&self, request: usize, root: NodeIndex) -> Option<Link> {
+        let graph = &self.page.graph;
+        let &(shown, owner) = self.page.edges_into(root, EdgeType::CrossDom).first()?;
+        let earlier = graph.edges(owner).filter(|edge| edge.weight().kind == EdgeType::CrossDom && edge.id() < shown);
+        let left =
+            earlier.max_by_key(|edge| edge.id()).filter(|edge| graph[edge.target()].text(Key::Url) != "about:blank");
+        // A navigation that brings no document is drawn in the one that stays.
+        let (since, left) = match self.navigations.get(&root) == Some(&request) {
+            true => (left.map_or(0, |edge| edge.weight().id), left.map(|edge| edge.target())),
+            false => (graph[shown].id, Some(root)),
+        };
+        let start = self.requests[request].start().id;
+        if self.settings(owner, start, &URL_ATTRIBUTES).last().is_some_and(|(edge, _)| graph[*edge].id > since) {
+            return Some(Link::Element(owner, start));
+        }
+        Some(left.and_then(|left| self.refresh_in(left, request)).unwrap_or(Link::Unknown))
+    }
+
+    fn refresh_in(&self, document: NodeIndex, request: usize) -> Option<Link> {
+        let (graph, request) = (&self.page.graph, &self.requests[request]);
+        let base = Url::parse(graph[document].text(Key::Url)).ok()?;
+        let names_it = |refresh: &str| {
+            base.join(target_of(refresh)).is_ok_and(|url| without_fragment(url.as_str()) == request.url())
+        };
+        let children =
+            |node| graph.edges(node).filter(|edge| edge.weight().kind == EdgeType::Document).map(|edge| edge.target());
+        let is_refresh = |&element: &NodeIndex| {
+            let attributes = self.attributes(element, u64::MAX);
+            attributes.get("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
+                && attributes.get("content").is_some_and(|content| names_it(content))
+        };
+        let meta = children(document).flat_map(children).flat_map(children).find(is_refresh);
+        meta.map(|meta| Link::Element(meta, u64::MAX)).or_else(|| {
+            let brought = *self.navigations.get(&document)?;
+            let headers = headers_of(self.requests[brought].answer?, Key::Headers);
+            let refreshes = headers.iter().any(|header| header.name == "refresh" && names_it(&header.value));
+            refreshes.then_some(Link::Request(brought))
+        })
+    }
+}
+
+/// The URL in `5; url='next'`. An empty one is the document's own.
+fn target_of(refresh: &str) -> &str {
+    let given = refresh.split_once([';', ',']).unwrap_or_default().1;
+    let named = given.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("url"));
+    named.map_or(given, |(_, url)| url).trim().trim_matches(['\'', '"'])
+}

@@ -61,6 +61,7 @@ fn entry(exchange: &Exchange, hop: &Hop, next: Option<&Hop>) -> Value {
     };
     let (total, timings) = timings(response, ended_at - hop.sent_at);
     let protocol = response.protocol.to_uppercase().replace('H', "HTTP/").replace("HTTP/TTP", "HTTP");
+    let unfollowed = response.headers.get("location").filter(|_| (300..400).contains(&response.status));
     let mut entry = json!({
         "startedDateTime": format!("{:.3}", time(hop.sent_at)),
         "time": total,
@@ -74,7 +75,7 @@ fn entry(exchange: &Exchange, hop: &Hop, next: Option<&Hop>) -> Value {
             "status": response.status, "statusText": response.status_text, "httpVersion": protocol,
             "cookies": Value::from_iter(response.cookies.iter().map(|cookie| pair((&cookie.name, &cookie.value)))),
             "headers": response.headers, "content": { "size": 0, "mimeType": response.mime_type },
-            "redirectURL": next.map(|next| &*next.url).or(response.headers.get("location")).unwrap_or_default(), "headersSize": -1, "bodySize": -1,
+            "redirectURL": next.map(|next| &*next.url).or(unfollowed).unwrap_or_default(), "headersSize": -1, "bodySize": -1,
         },
         "cache": {},
         "timings": timings,

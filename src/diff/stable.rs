@@ -40,8 +40,18 @@ pub fn name(text: &str) -> String {
             || token.len() >= 10 && digits > 0 && !is_versioned_name;
         if is_random { "*".to_owned() } else { token.to_owned() }
     };
-    let replace_base64 = |found: &Captures| if is_base64(&found[0]) { "*".to_owned() } else { found[0].to_owned() };
-    TOKEN.replace_all(&BASE64.replace_all(text, replace_base64), replace).into_owned()
+    TOKEN.replace_all(&BASE64.replace_all(text, |found: &Captures| without_base64(&found[0])), replace).into_owned()
+}
+
+/// Hyphens and underscores are letters of an id, but also join it to words, which stay.
+fn without_base64(run: &str) -> String {
+    static PARTS: LazyLock<Regex> =
+        LazyLock::new(|| pattern("^(_*(?:[A-Za-z][a-z]{2,}[-_])*)(.*?)((?:[-_][A-Za-z][a-z]{3,})*)$"));
+    static READABLE: LazyLock<Regex> = LazyLock::new(|| pattern("^([A-Za-z][a-z]{2,}|[0-9]+)$"));
+    let (_, [before, middle, after]) = PARTS.captures(run).expect("any line matches").extract();
+    let readable: usize = middle.split(['-', '_']).filter(|part| READABLE.is_match(part)).map(str::len).sum();
+    let is_id = middle.len() >= 16 && 3 * readable < middle.len() && is_base64(middle);
+    if is_id { format!("{before}*{after}") } else { run.into() }
 }
 
 /// Such as the `fingerprint` of `fingerprint2`. Chance seldom gives so many vowels, except in hexadecimal.
@@ -85,13 +95,10 @@ pub fn text(markdown: &str) -> String {
         let date = format!(
             r"({weekday})?([0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,4}}|{month} +[0-9]{{1,2}},?( [0-9]{{4}})?|[0-9]{{1,2}} {month} [0-9]{{4}})"
         );
-        pattern(&format!(
-            r"({date}(T|,? | at ))?[0-9]{{1,2}}:[0-9]{{2}}(:[0-9]{{2}}(\.[0-9]+)?)?( ?[AaPp][Mm])?|(?<link>\]\([^ ?)]*)\?[^ )]*\)"
-        ))
+        pattern(&format!(r"({date}(T|,? | at ))?[0-9]{{1,2}}:[0-9]{{2}}(:[0-9]{{2}}(\.[0-9]+)?)?( ?[AaPp][Mm])?"))
     });
-    name(&TIME.replace_all(markdown, |found: &Captures| {
-        found.name("link").map_or("*".into(), |link| format!("{})", link.as_str()))
-    }))
+    static LINK_QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\]\([^ ?)]*)\?[^ )]*\)"));
+    name(&TIME.replace_all(&LINK_QUERY.replace_all(markdown, "$1)"), "*"))
 }
 
 #[test]
@@ -103,6 +110,12 @@ fn ids_are_masked_and_names_are_not() {
         ["fingerprint2", "adnetwork24", "getElementsByTagName", "jquery-3.7.1-slim-min", "NEXT_PUBLIC_BUILD_KEY"]
     {
         assert_eq!(name(word), word);
+    }
+    for title in ["iPhone-15-Pro-Max", "Galaxy-S24-Ultra-5G", "Top-10-Best-Phones-Of-2026"] {
+        assert_eq!(name(title), title);
+    }
+    for id in ["Bx7Kq2Zp", "c4f9k2ab", "Pq7RsTw2XyZa", "Zk3_aQ-xTb9LmNo-PqRsTw"] {
+        assert_eq!(name(&format!("tracker-pixel-{id}.js")), "tracker-pixel-*.js");
     }
     assert_eq!(text("(data?Never) [a](/b?c=1)"), "(data?Never) [a](/b)");
 }

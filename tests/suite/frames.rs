@@ -115,3 +115,18 @@ fn frames_know_who_sent_a_message_and_which_storage_changed() {
     }
     graph.has("top > create node > 'true'");
 }
+
+#[test]
+fn a_frame_keeps_its_own_prototypes_base_url_and_errors() {
+    let child = "<!doctype html><title>t</title><body><p>a<b>b<i>c</b>d</i><table>e<tr><td>f</table><script>/*child*/
+        document.body.insertAdjacentHTML('beforeend', '<p>g</p>h<template><p></template>');
+        </script><svg><g/></svg><script>/*checker*/
+        const walker = document.createTreeWalker(document), foreign = [];
+        while (walker.nextNode()) if (!(walker.currentNode instanceof Node)) foreign.push(walker.currentNode.nodeName);
+        localStorage.foreign = foreign.length + foreign.join();
+        onerror = () => { setTimeout(location.replace.bind(location, 'landed')); return true }; setTimeout(JSON.parse, 0, '{')</script>";
+    let site =
+        Site::pages(&[("/", "<iframe src=sub/child></iframe>"), ("/sub/child", child), ("/sub/landed", "there")]);
+    crawl(&[&site.url("/")]).graph("/").has("checker > storage set ~ key=foreign value=\"0\"");
+    assert_eq!(site.hits("/sub/landed"), 1);
+}

@@ -105,16 +105,30 @@ function scriptKey(hash, url) {
  * The realm that made a call. A proxy's trap gets its argument list from that realm.
  * @param {unknown[]} args
  */
-const callingRealm = (args) => hub.realmOfArrays.get(/** @type {object} */ (getPrototypeOf(args))) ?? realm;
+const callingRealm = (args) => hub.realmOfPrototype.get(/** @type {object} */ (getPrototypeOf(args))) ?? realm;
 
 /**
- * The browser drops a callback when the frame that registered it goes. A call that seems to be this
- * frame's may be a parent's, through a borrowed native's `call`, so the parent registers it.
- * @param {unknown[]} args
+ * The realm that made an object, as far as its prototypes tell.
+ * @param {unknown} value
  */
-function registeringRealm(args) {
+function realmOf(value) {
+  for (let link = value; hub.realms.length > 1 && isObject(link) && !hub.pageProxies.has(link); link = getPrototypeOf(link)) {
+    const found = hub.realmOfPrototype.get(link);
+    if (found) return found;
+  }
+  return realm;
+}
+
+/**
+ * The browser drops a callback when the frame that registered it goes. A call on another object than this
+ * window only seems to be this frame's if it comes through a borrowed native's `call`.
+ * @param {unknown} receiver
+ * @param {unknown[]} args
+ * @param {unknown} callback
+ */
+function registeringRealm(receiver, args, callback = argument(args, 0)) {
   const calling = callingRealm(args);
-  return (calling === realm && realm.outermost) || calling;
+  return calling === realm && isObject(receiver) && receiver !== realmGlobal ? realmOf(callback) : calling;
 }
 
 /**
@@ -185,11 +199,12 @@ function callerOf(trap, args, depth = STACK_DEPTH) {
  * A native that runs as a callback has no script frame, so it acts for whoever registered it.
  * @param {Function} callback
  * @param {Site} registrar
+ * @param {Realm} registering
  * @returns {Function}
  */
-function onBehalfOf(callback, registrar) {
+function onBehalfOf(callback, registrar, registering = realm) {
   if (!isNative(callback)) return callback;
-  return (realm.outermost ?? realm).standIn(callback, onCall((native, receiver, args) => {
+  return registering.standIn(callback, onCall((native, receiver, args) => {
     const outer = hub.registrar;
     hub.registrar ??= registrar;
     try {

@@ -23,7 +23,7 @@ function newHub() {
   return {
     id: crypto.getRandomValues(new Uint32Array(1))[0],
     /** @type {Realm[]} */ realms: list(),
-    /** @type {WeakMap<object, Realm>} */ realmOfArrays: new SafeWeakMap(),
+    /** @type {WeakMap<object, Realm>} Of arrays and of objects. */ realmOfPrototype: new SafeWeakMap(),
     /** @type {WeakMap<Document, Realm>} */ realmOfDocument: new SafeWeakMap(),
     secludedCaller: false,
 
@@ -132,15 +132,6 @@ function isReused(other) {
 function homeRealm() {
   for (let i = 0; i < hub.realms.length; i++) if (isAlive(hub.realms[i])) return hub.realms[i];
   return hub.realms[0];
-}
-
-/** The outermost frame of the hub that holds this one, and so outlives it. */
-function outermostAbove() {
-  for (let i = hub.realms.length - 1; i >= 0; i--) {
-    const other = hub.realms[i];
-    if (other.global === window.parent && isAlive(other)) return other.outermost ?? other;
-  }
-  return null;
 }
 
 /** @param {Realm} sender */

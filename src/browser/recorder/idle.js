@@ -61,8 +61,9 @@ function timerStarter(name) {
     const delay = isObject(given) || typeof given === "symbol" || typeof given === "bigint" ? 0 : max(+given || 0, 0);
     noticeDocument();
     const site = settings.graph ? callerOf(trap, args) : UNKNOWN;
-    if (settings.graph && typeof handler === "function") args[0] = onBehalfOf(handler, site);
-    const id = registeringRealm(args).invoke(native, receiver, args);
+    const registering = registeringRealm(receiver, args);
+    if (settings.graph && typeof handler === "function") args[0] = onBehalfOf(handler, site, registering);
+    const id = registering.invoke(native, receiver, args);
     if (name === "setTimeout") noteTimeout(/** @type {number} */ (id), handler, delay);
     else timers.set(/** @type {number} */ (id), { due: Infinity, holds: false, chain: { due: 0 } });
     if (!settings.graph) return id;
@@ -100,7 +101,7 @@ function askForFrame() {
 const needsFrame = onCall((native, receiver, args) => {
   hub.wantsFrame = true;
   askForFrame();
-  return registeringRealm(args).invoke(native, receiver, args);
+  return registeringRealm(receiver, args).invoke(native, receiver, args);
 });
 
 /** What these start goes on only when a frame is drawn. */
@@ -114,7 +115,7 @@ let idleCallbacks = 0;
 
 /** Idle time starts only once a frame that is due has been drawn. Our callback runs after the page's. */
 const needsIdleTime = onCall((native, receiver, args) => {
-  const id = registeringRealm(args).invoke(native, receiver, args);
+  const id = registeringRealm(receiver, args).invoke(native, receiver, args);
   askForFrame();
   if (idleCallbacks++ < CHAIN_LINKS) nativeRequestIdle?.(holdPage());
   return id;

@@ -44,14 +44,15 @@ function callbackTextId(callback) {
 }
 
 /**
+ * @param {unknown} callback the spy is made in its realm, so that both stop running together
  * @param {(listener: Listener) => void} [afterFiring]
  * @returns {Listener}
  */
-function newListener(afterFiring) {
+function newListener(callback, afterFiring) {
   /** @type {Listener} */
   const listener = {
     id: 0, installed: null, fromAttribute: 0,
-    spy: (realm.outermost ?? realm).adopt((event) => {
+    spy: realmOf(callback).adopt((event) => {
       noticeDocument();
       drain();
       actAs(PARSER);
@@ -107,7 +108,8 @@ const addingListener = onCall(function trap(native, receiver, args) {
   const { capture, once, signal } = options;
   const slot = listenersIn(target, `${capture ? "capture" : "bubble"} ${type}`);
   const existing = slot.get(callback);
-  const { invoke } = registeringRealm(args);
+  const registering = registeringRealm(target, args, callback);
+  const { invoke } = registering;
   if (existing) return invoke(native, target, [type, existing.installed, options]);
 
   noticeDocument();
@@ -120,8 +122,8 @@ const addingListener = onCall(function trap(native, receiver, args) {
     actAs(remover);
     reportRemoved(listener, cause);
   };
-  const listener = newListener(once ? () => forget(site, "once") : undefined);
-  listener.installed = typeof callback === "function" ? onBehalfOf(callback, site) : callback;
+  const listener = newListener(callback, once ? () => forget(site, "once") : undefined);
+  listener.installed = typeof callback === "function" ? onBehalfOf(callback, site, registering) : callback;
   invoke(native, target, [type, listener.spy, bare({ capture, once, signal, passive: true })]);
   invoke(native, target, [type, listener.installed, options]);
   if (signal && isAborted(signal)) return undefined;
@@ -169,21 +171,21 @@ function handlerTarget(element, name) {
  * Puts a new listener, or none, in a handler's one slot. Like the handler, its spy keeps its place.
  * @param {object | null} target
  * @param {string} name such as `onclick`
- * @param {boolean} present
+ * @param {unknown} handler a function, or the element that has it as an attribute
  */
-function replaceHandler(target, name, present) {
+function replaceHandler(target, name, handler, registering = realmOf(handler)) {
   if (!target) return null;
   const slot = listenersIn(target, name);
   const type = slice(name, 2);
   const old = slot.get(null);
   if (old) reportRemoved(old);
-  if (!present) {
+  if (!handler) {
     if (old) removeListener(target, type, old.spy);
     slot.delete(null);
     return null;
   }
-  const listener = old ?? newListener();
-  if (!old) (realm.outermost ?? realm).invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
+  const listener = old ?? newListener(handler);
+  if (!old) registering.invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
   slot.set(null, listener);
   return listener;
 }
@@ -202,12 +204,13 @@ const HANDLER_PROPERTY = {
     const site = callerOf(trap, args);
     const text = typeof callback === "function" ? callbackTextId(callback) : 0;
     actAs(site);
-    const listener = replaceHandler(target, name, typeof callback === "function");
+    const registering = registeringRealm(receiver, args);
+    const listener = replaceHandler(target, name, typeof callback === "function" && callback, registering);
     if (listener && target) {
       listener.fromAttribute = 0;
       reportAdded(listener, target, slice(name, 2), text);
     }
-    return registeringRealm(args).invoke(native, receiver, args);
+    return registering.invoke(native, receiver, args);
   }),
 };
 
@@ -218,7 +221,7 @@ const HANDLER_PROPERTY = {
 function noticeHandlerAttribute(element, name) {
   if (!ELEMENT_HANDLERS.has(name) && !(WINDOW_HANDLERS.has(name) && matches(element, "body, frameset"))) return;
   const target = handlerTarget(element, name);
-  const listener = replaceHandler(target, name, attributeOf(element, name) !== null);
+  const listener = replaceHandler(target, name, attributeOf(element, name) !== null && element);
   if (!listener || !target) return;
   hub.hasHandlerAttributes = true;
   listener.fromAttribute = idOf(element);

@@ -211,15 +211,22 @@ function hookPrototypes(first) {
     if (owner === "" || owner === "EventTarget") continue;
     const type = dataProperty(prototype, "constructor");
     // A page's own class can have a tag too.
-    if (typeof type === "function" && !isNative(type)) continue;
+    const mayBeThePages = typeof type === "function" && !isNative(type);
     inheritFromStandIn(type);
     const names = ownNames(prototype);
     for (let i = 0; i < names.length; i++) {
       if (unwatched.size > 0 && unwatched.has(`${owner}.${names[i]}`)) continue;
       const descriptor = /** @type {PropertyDescriptor} */ (getOwnPropertyDescriptor(prototype, names[i]));
+      if (mayBeThePages && !isNativeMember(descriptor)) continue;
       wrapDescriptor(prototype, names[i], descriptor, handlersFor(owner, names[i], descriptor));
     }
   }
+}
+
+/** @param {PropertyDescriptor} descriptor */
+function isNativeMember(descriptor) {
+  const code = hasOwn(descriptor, "value") ? descriptor.value : (descriptor.set ?? descriptor.get);
+  return typeof code === "function" && isNative(code);
 }
 
 /** Customized built-in elements run the page's code before we have seen one of their kind. */

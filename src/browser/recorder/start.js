@@ -14,7 +14,6 @@ const realm = {
   invoke: (native, receiver, args) => apply(native, receiver, args),
   adopt: (callback) => (event) => callback(event),
   standIn,
-  outermost: outermostAbove(),
   later: nativeQueueMicrotask,
   reopened() {
     // Only a `document.open` that really started over has erased our listener.
@@ -29,7 +28,7 @@ const realm = {
   },
 };
 hub.realms[hub.realms.length] = realm;
-hub.realmOfArrays.set(Array.prototype, realm);
+hub.realmOfPrototype.set(Array.prototype, realm).set(Object.prototype, realm);
 
 const NativeEvent = Event;
 const isTop = inWindow && window.top === window;

@@ -246,6 +246,7 @@ function reportChildList(record, target, lastOldNode) {
   const count = listLength(added);
   if (count === 0) return;
   const sibling = recordPrevious(record);
+  if (hub.realms.length > 1) reachChildren(target, sibling, count);
   let previous = sibling ? idOf(sibling) : 0;
   for (let i = 0; i < count; i++) {
     const node = added[i];
@@ -262,6 +263,18 @@ function reportChildList(record, target, lastOldNode) {
     previous = id;
   }
   noticeStyleChange(target);
+}
+
+/**
+ * A node gets its prototype from the realm of whatever first hands it out. For a record that is the
+ * observer's, which may be another frame's, so new nodes are first reached from their own tree.
+ * @param {Node} parent
+ * @param {Node | null} previous
+ * @param {number} count
+ */
+function reachChildren(parent, previous, count) {
+  let node = previous && parentOf(previous) === parent ? nextSiblingOf(previous) : firstChildOf(parent);
+  for (let i = 1; node && i < count; i++) node = nextSiblingOf(node);
 }
 
 /** A new node that the caller passed in was made before this call, in a way that we did not see. */

@@ -37,7 +37,6 @@ interface Realm {
   /** The browser runs a function only while the realm that made it is alive. These make one here. */
   adopt(callback: (event: Event) => void): (event: Event) => void;
   standIn<T extends object>(original: T, handler: ProxyHandler<any>): T;
-  outermost: Realm | null;
   later(callback: () => void): void;
   trace(message: string): void;
   currentDocument(): Document;

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 use values::Values;
@@ -62,6 +62,7 @@ impl Secrets {
             .filter(|value| !is_an_address(value))
             .flat_map(|value| [percent_decode_str(&value).decode_utf8_lossy().into_owned(), value])
             .filter(|value| value.chars().count() >= SHORTEST_MATCHED)
+            .flat_map(|value| in_base64(&value).into_iter().chain([value]))
             .collect();
         let values = (!values.is_empty()).then(|| Values::new(values));
         Self { header_names, cookie_names: cookies.iter().map(|(name, _)| (*name).into()).collect(), values }
@@ -188,6 +189,13 @@ impl Secrets {
     }
 }
 
+/// Base64 takes three bytes at a time, so what it makes of a value inside a text depends on where that
+/// starts. Up to two bytes at each end are left out.
+fn in_base64(value: &str) -> Vec<String> {
+    let groups = (0..3).map(|skipped| &value.as_bytes()[skipped..]).map(|rest| &rest[..rest.len() / 3 * 3]);
+    groups.flat_map(|bytes| [BASE64_STANDARD.encode(bytes), BASE64_URL_SAFE.encode(bytes)]).collect()
+}
+
 /// A referrer or a landing page is no credential, and matching it would blot out the site's own URLs.
 fn is_an_address(value: &str) -> bool {
     let plain = percent_decode_str(value).decode_utf8_lossy();
@@ -235,5 +243,15 @@ fn a_value_is_found_however_common_encoders_write_it() {
         "0123456789 ~!(a)/b&#x2B;c=",
     ] {
         assert_eq!(secrets.text(written), MARK);
+    }
+}
+
+#[test]
+fn a_value_is_found_in_base64_wherever_it_starts() {
+    let secrets = Secrets::new(&[], &[("id", "0123456789>?>?abcdef")], None);
+    for name in ["a", "ab", "abc"] {
+        let written = BASE64_STANDARD.encode(format!("{name}=0123456789>?>?abcdef; other=1"));
+        assert!(secrets.occur_in(&written.replace('+', "%2B").replace('/', "%2F")));
+        assert!(secrets.occur_in(&written.replace('+', "-").replace('/', "_")));
     }
 }

@@ -103,10 +103,10 @@ impl NetworkLog {
         Body { size: bytes.len() as u64, hash: body_hash(bytes), spooled }
     }
 
-    /// Of a request's body. It is kept whole or not at all, as part of a credential would escape redaction.
+    /// Of a request's body. Part of a credential would escape redaction, and so would one in UTF-16.
     pub fn keep_text(&mut self, bytes: &[u8]) -> Option<Text> {
         let fits = bytes.len() <= MAX_TEXT_BYTES && self.text_bytes < MAX_TEXT_BYTES_IN_ALL;
-        let text = str::from_utf8(bytes).ok().filter(|_| fits)?;
+        let text = str::from_utf8(bytes).ok().filter(|text| fits && !text.contains('\0'))?;
         self.text_bytes += text.len();
         Some(text.into())
     }

@@ -45,13 +45,18 @@ pub fn name(text: &str) -> String {
 
 /// Hyphens and underscores are letters of an id, but also join it to words, which stay.
 fn without_base64(run: &str) -> String {
-    static PARTS: LazyLock<Regex> =
-        LazyLock::new(|| pattern("^(_*(?:[A-Za-z][a-z]{2,}[-_])*)(.*?)((?:[-_][A-Za-z][a-z]{3,})*)$"));
-    static READABLE: LazyLock<Regex> = LazyLock::new(|| pattern("^([A-Za-z][a-z]{2,}|[0-9]+)$"));
-    let (_, [before, middle, after]) = PARTS.captures(run).expect("any line matches").extract();
-    let readable: usize = middle.split(['-', '_']).filter(|part| READABLE.is_match(part)).map(str::len).sum();
-    let is_id = middle.len() >= 16 && 3 * readable < middle.len() && is_base64(middle);
-    if is_id { format!("{before}*{after}") } else { run.into() }
+    let is_name = |part: &str| part.len() >= 3 && is_word(&format!("{}{}", part[..1].to_lowercase(), &part[1..]));
+    let parts: Vec<_> = run.split(['-', '_']).collect();
+    let length = |parts: &[&str]| parts.iter().map(|part| part.len() + 1).sum::<usize>();
+    let is_prefix = |part: &str| is_word(part) && part.len() == 3 || part.len() > 3 && is_name(part);
+    let leading = parts.iter().take_while(|part| part.is_empty() || is_prefix(part)).count();
+    let first = parts[..leading].iter().rposition(|part| !part.is_empty()).map_or(0, |last| last + 1);
+    let end = parts.len() - parts[first..].iter().rev().take_while(|part| part.len() > 3 && is_name(part)).count();
+    let (middle, from) = (&parts[first..end], length(&parts[..first]));
+    let id = run.get(from..from + length(middle).saturating_sub(1)).unwrap_or_default();
+    let is_readable = |part: &&&str| is_name(part) || part.bytes().all(|byte| byte.is_ascii_digit());
+    let readable: usize = middle.iter().filter(is_readable).map(|part| part.len()).sum();
+    if id.len() >= 16 && 3 * readable < id.len() && is_base64(id) { run.replacen(id, "*", 1) } else { run.into() }
 }
 
 /// Such as the `fingerprint` of `fingerprint2`. Chance seldom gives so many vowels, except in hexadecimal.
@@ -118,4 +123,12 @@ fn ids_are_masked_and_names_are_not() {
         assert_eq!(name(&format!("tracker-pixel-{id}.js")), "tracker-pixel-*.js");
     }
     assert_eq!(text("(data?Never) [a](/b?c=1)"), "(data?Never) [a](/b)");
+}
+
+#[test]
+fn nearly_every_random_id_is_masked_whole() {
+    use base64::prelude::{BASE64_URL_SAFE, Engine};
+    let id = |seed: u32| BASE64_URL_SAFE.encode(<sha2::Sha256 as sha2::Digest>::digest(seed.to_le_bytes()));
+    let missed = (0..2000).filter(|&seed| name(&id(seed)[..21]) != "*").count();
+    assert!(missed < 20, "{missed}");
 }

@@ -31,11 +31,16 @@ impl FilterLists {
             };
             rules[index].as_ref().map(|_| analysis.requests[index].url().to_owned())
         };
+        let blocked_behind = |link: Link| analysis.chain(link).find_map(|(_, link)| blocked_url(link));
+        // Whoever navigated a frame, it needs its owner.
+        let frame = |index: usize| {
+            let request = &analysis.requests[index];
+            analysis.frame_of(request.start()).filter(|_| request.kind() == "Document")
+        };
         let verdict = |index: usize| match &rules[index] {
             Some(rule) => Some(("directly", rule.clone())),
-            None => analysis
-                .chain(Link::Request(index))
-                .find_map(|(_, link)| blocked_url(link))
+            None => blocked_behind(Link::Request(index))
+                .or_else(|| blocked_behind(Link::Document(frame(index)?)))
                 .map(|url| ("indirectly", url)),
         };
         (0..rules.len()).map(verdict).collect()

@@ -42,6 +42,7 @@ pub fn is_refused(line: &str, origin: &Url, is_cross_site: bool) -> bool {
     let goes_anywhere = attribute(line, "samesite").is_some_and(|rule| rule.eq_ignore_ascii_case("none"));
     has_foreign_domain(line, origin)
         || has("httponly")
+        || attribute(line, "partitioned") == Some("") && !has("secure")
         || has("secure") && !is_trusted(origin)
         || if goes_anywhere { !has("secure") } else { is_cross_site }
 }

@@ -30,10 +30,11 @@ pub struct Sent<'a> {
     places: [(&'static str, Vec<u8>); 3],
 }
 
-/// The text and its percent-decoding, and what each holds in base64, with a zero between them.
+/// The text as it is, as a URL and as a form, and what each holds in base64, with a zero between them.
 fn readings(text: &str) -> Vec<u8> {
     static ENCODED: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9A-Za-z+/_-]{11,}").expect("it is valid"));
-    let mut readings = vec![text.as_bytes().to_vec(), percent_decode(text.as_bytes()).collect()];
+    let unescaped = |text: &str| percent_decode(text.as_bytes()).collect();
+    let mut readings = vec![text.as_bytes().to_vec(), unescaped(text), unescaped(&text.replace('+', " "))];
     readings.dedup();
     let runs = readings.iter().flat_map(|reading| ENCODED.find_iter(reading));
     let decoded: Vec<_> = runs.flat_map(|run| decodings(run.as_bytes())).collect();
@@ -56,15 +57,14 @@ fn decodings(run: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 }
 
 impl<'a> Analysis<'a> {
-    pub(super) fn all_sent(&self) -> Vec<Sent<'a>> {
+    pub(super) fn sent_in(&self, requests: impl Iterator<Item = usize>) -> Vec<Sent<'a>> {
         let sent = |request, &(edge, url): &(&'a Edge, &'a str)| {
             let headers: Vec<_> = headers_of(edge, Key::Headers).into_iter().map(|header| header.value).collect();
             let places = [("URL", url), ("headers", &headers.join("\0")), ("body", edge.text(Key::Body))];
             let places = places.map(|(place, text)| (place, readings(text)));
             Some(Sent { request, url, party: site_of_text(url)?, edge, places })
         };
-        let requests = self.requests.iter().enumerate();
-        requests.flat_map(|(index, request)| request.hops.iter().filter_map(move |hop| sent(index, hop))).collect()
+        requests.flat_map(|index| self.requests[index].hops.iter().filter_map(move |hop| sent(index, hop))).collect()
     }
 
     /// Each later hop that carried the value to a party other than the one it is stored under, and in what place.

@@ -1,6 +1,6 @@
 //! What sent a frame to a document, where the browser names no script.
 
-use petgraph::visit::EdgeRef;
+use petgraph::visit::{Dfs, EdgeFiltered, EdgeRef, Walker};
 use url::Url;
 
 use super::analysis::headers_of;
@@ -44,18 +44,21 @@ impl Analysis<'_> {
 
     fn refresh_in(&self, document: NodeIndex, request: usize) -> Option<Link> {
         let (graph, request) = (&self.page.graph, &self.requests[request]);
-        let base = Url::parse(graph[document].text(Key::Url)).ok()?;
+        // With a `<base>`, or in a `srcdoc`, the document's URL is not the one to resolve against.
         let names_it = |refresh: &str| {
-            base.join(target_of(refresh)).is_ok_and(|url| without_fragment(url.as_str()) == request.url())
+            let target = target_of(refresh);
+            let bases = [graph[document].text(Key::Url)].into_iter().chain((!target.is_empty()).then(|| request.url()));
+            let mut urls = bases.filter_map(|base| Url::parse(base).ok()?.join(target).ok());
+            urls.any(|url| without_fragment(url.as_str()) == request.url())
         };
-        let children =
-            |node| graph.edges(node).filter(|edge| edge.weight().kind == EdgeType::Document).map(|edge| edge.target());
-        let is_refresh = |&element: &NodeIndex| {
+        let is_refresh = |element| {
             let attributes = self.attributes(element, u64::MAX);
             attributes.get("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
                 && attributes.get("content").is_some_and(|content| names_it(content))
         };
-        let meta = children(document).flat_map(children).flat_map(children).find(is_refresh);
+        let tree = EdgeFiltered::from_fn(graph, |edge| edge.weight().kind == EdgeType::Document);
+        let mut descendants = Dfs::new(&tree, document).iter(&tree);
+        let meta = descendants.find(|&node| graph[node].text(Key::TagName) == "META" && is_refresh(node));
         meta.map(|meta| Link::Element(meta, u64::MAX)).or_else(|| {
             let brought = *self.navigations.get(&document)?;
             let headers = headers_of(self.requests[brought].answer?, Key::Headers);
@@ -67,7 +70,7 @@ impl Analysis<'_> {
 
 /// The URL in `5; url='next'`. An empty one is the document's own.
 fn target_of(refresh: &str) -> &str {
-    let given = refresh.split_once([';', ',']).unwrap_or_default().1;
+    let given = refresh.trim().split_once([';', ',', ' ']).unwrap_or_default().1.trim_start_matches([';', ',', ' ']);
     let named = given.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("url"));
     named.map_or(given, |(_, url)| url).trim().trim_matches(['\'', '"'])
 }

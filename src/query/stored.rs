@@ -1,5 +1,7 @@
 //! Storage accesses and HTTP cookies as one list.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 use url::Url;
 
@@ -41,6 +43,12 @@ impl<'a> Analysis<'a> {
             Ok(Value::Null) => None,
             _ => Some(edge.text(Key::Value).to_owned()),
         };
+        let mut contexts = HashMap::new();
+        let mut refuses = |line: &str, edge: &Edge| {
+            let root = self.frame_of(edge)?;
+            let (origin, is_cross_site) = contexts.entry(root).or_insert_with(|| self.cookie_context(root)).as_ref()?;
+            Some(is_refused(line, origin, *is_cross_site))
+        };
         for (source, edge, target) in self.page.edges() {
             let action = match edge.kind {
                 EdgeType::StorageSet => "set",
@@ -64,7 +72,7 @@ impl<'a> Analysis<'a> {
             };
             let (actor, value) = (self.actor(source, edge), value_of(edge));
             let action = match value.as_deref().filter(|_| (area, action) == ("cookie", "set")) {
-                Some(line) if self.refuses(line, edge) == Some(true) => "blocked",
+                Some(line) if refuses(line, edge) == Some(true) => "blocked",
                 Some(line) if is_deletion(line, self.time_of(edge)) => "delete",
                 _ => action,
             };
@@ -114,18 +122,17 @@ impl<'a> Analysis<'a> {
         set_cookie_lines(&Headers(headers_of(edge, Key::Headers))).map(cookie).collect()
     }
 
-    /// Of a script's cookie.
-    fn refuses(&self, line: &str, edge: &Edge) -> Option<bool> {
+    /// A document's origin, and whether another site holds its frame.
+    fn cookie_context(&self, root: NodeIndex) -> Option<(Url, bool)> {
         let origin_of = |root: NodeIndex| {
             let mut written = [Key::Url, Key::SecurityOrigin].into_iter().map(|key| self.page.graph[root].text(key));
             written.find_map(|text| Url::parse(text).ok().filter(is_web))
         };
-        let root = self.frame_of(edge)?;
         let origin = origin_of(root)?;
         let site = (origin.scheme(), site_of(&origin));
         let is_cross_site =
             self.documents_above(root).filter_map(origin_of).any(|above| (above.scheme(), site_of(&above)) != site);
-        Some(is_refused(line, &origin, is_cross_site))
+        Some((origin, is_cross_site))
     }
 
     /// In Unix seconds. A graph's date is that of its end.

@@ -50,7 +50,12 @@ impl Analysis<'_> {
         let name_of = |access: &super::stored::Access| {
             format!("{}{} {}", access.area, if access.area == "cookie" { "" } else { " storage" }, access.key)
         };
-        let sent = LazyCell::new(|| self.all_sent());
+        let is_asked = |&index: &usize| match subject {
+            Subject::Request(text) => self.requests[index].hops.iter().any(|(_, url)| url.contains(text)),
+            _ => true,
+        };
+        let asked = (0..self.requests.len()).filter(is_asked);
+        let sent = LazyCell::new(|| self.sent_in(asked.clone()));
         let leaks = |access| {
             self.leaks_of(access, &sent).into_iter().map(move |(hop, place)| {
                 (hop.request, Leak { stored: name_of(access), url: hop.url.into(), party: hop.party.clone(), place })
@@ -63,11 +68,9 @@ impl Analysis<'_> {
             leaks: Vec::new(),
         };
         match subject {
-            Subject::Request(text) => {
-                let asked = (0..self.requests.len())
-                    .filter(|&index| self.requests[index].hops.iter().any(|(_, url)| url.contains(text)));
+            Subject::Request(_) => {
                 let mut found: indexmap::IndexMap<_, _> =
-                    asked.map(|index| (index, explain(Link::Request(index)))).collect();
+                    asked.clone().map(|index| (index, explain(Link::Request(index)))).collect();
                 let mut traced = std::collections::HashSet::new();
                 let distinct = writes.iter().filter(|access| traced.insert((access.area, &access.key, &access.value)));
                 for (index, leak) in distinct.take(if found.is_empty() { 0 } else { 1000 }).flat_map(leaks) {

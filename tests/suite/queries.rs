@@ -172,14 +172,14 @@ fn redirects_and_deletions_do_not_mislead_the_queries() {
 #[test]
 fn a_leak_is_in_the_very_body_that_carried_it() {
     let page = "<iframe name=sink></iframe><form id=form method=post target=sink action='http://form.localhost:{port}/'><input name=id></form><script>
-        const id = 'id:12345|user', to = (host) => `http://${host}.localhost:{port}/collect`;
+        const id = 'id:12345 user', to = (host) => `http://${host}.localhost:{port}/collect`;
         const send = (url, body) => { const request = new XMLHttpRequest(); request.open('POST', url); request.send(body) };
         document.cookie = 'uid=' + encodeURIComponent(id);
         send('/collect', id); send(to('clean'), new Blob(['x'.repeat(id.length)])); send(to('xhr'), id);
         navigator.sendBeacon(to('blob'), new Blob([id]));
         fetch(new Request(to('request'), { method: 'POST', body: btoa(`{\"id\":\"${id}\"}`), mode: 'no-cors' }));
         new Image().src = to('twice') + '?' + encodeURIComponent(document.cookie);
-        new Image().src = to('near') + '?' + btoa('id:12345|used');
+        new Image().src = to('near') + '?' + btoa('id:12345 used');
         form.elements.id.value = id; form.submit()</script>";
     let site = Site::new(move |seen| ok(if seen.host.starts_with("localhost") { page } else { "" }));
     let mut parties = column(&crawl(&[&site.url("/")]).query("why", &["--cookie", "uid"])[0]["leaks"], "/party");
@@ -203,7 +203,7 @@ fn a_script_belongs_to_the_party_that_its_own_request_reached() {
 #[test]
 fn a_cookie_counts_as_set_only_if_the_browser_keeps_it() {
     let writes = "<script>for (const line of ['plain=1', 'lax=1; SameSite=Lax', 'open=1; SameSite=None', 'http=1; HttpOnly', 'dot=1; domain=.',
-            'parted=1; SameSite=None; Secure; Partitioned', 'secure=1; Secure']) document.cookie = line;
+            'parted=1; SameSite=None; Secure; Partitioned', 'bare=1; Partitioned', 'secure=1; Secure']) document.cookie = line;
         document.cookie</script>";
     let site = Site::new(move |seen| match &*seen.path {
         "/framed" => ok("<iframe src='http://third.localhost:{port}/'></iframe>"),
@@ -237,11 +237,12 @@ fn a_response_deletes_a_cookie_by_its_own_line_and_clock() {
 
 #[test]
 fn a_frames_owner_is_not_blamed_for_where_the_frame_went_later() {
-    let page = "<iframe id=one src=meta></iframe><iframe src=header></iframe><iframe name=sink></iframe>
+    let page = "<iframe id=one src=meta></iframe><iframe src=header></iframe><script src=ad.js></script>
         <form target=sink action=sent><button id=button></button></form><script>onload = () => button.click()</script>";
     let site = Site::new(move |seen| match &*seen.path {
         "/" => ok(page),
-        "/meta" => ok("<meta http-equiv=Refresh content='0; URL=by-element'>"),
+        "/meta" => ok("<div><meta http-equiv=Refresh content='0 URL=by-element'>"),
+        "/ad.js" => ok("document.write('<iframe name=sink></iframe>')"),
         "/header" => ok("wait").header("refresh", "0;url=/by-response"),
         _ => ok("there"),
     });
@@ -250,4 +251,9 @@ fn a_frames_owner_is_not_blamed_for_where_the_frame_went_later() {
     let response = format!("Document request for {}", site.url("/header"));
     assert_eq!(["/meta", "by-element", "by-response"].map(cause), ["<iframe id=\"one\">", "<meta>", &response]);
     assert!(!cause("sent").contains("iframe"));
+    let list = scan.desk().file("list", "/ad.js");
+    assert_eq!(
+        column(&scan.query("requests", &["--text", "sent", "--filter-list", &list]), "/blocked"),
+        ["indirectly"]
+    );
 }

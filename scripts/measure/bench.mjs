@@ -13,12 +13,13 @@ const PARTS = join(dirname(WEBVAC), "examples/parts");
 /** @type {Record<string, (size: number) => string>} */
 const GENERATED = {
   nodes: (size) => "<p>x</p>".repeat(size / 2),
+  links: (size) => `<div hidden>${'<a href="/a">x</a>'.repeat(size)}</div>`,
   mutations: (size) => `<p id=p></p><script>for (let i = 0; i < ${size}; i++) p.title = i</script>`,
 };
 
 async function growth() {
   const server = await serve(SITES, { generate: (path) => GENERATED[path.split("/")[1]]?.(Number(path.split("/")[2])) });
-  for (const path of ["nodes/10000", "nodes/100000", "mutations/100000", "mutations/1000000"]) {
+  for (const path of ["nodes/10000", "nodes/100000", "links/2000", "links/20000", "mutations/100000", "mutations/1000000"]) {
     const { stdout, seconds, peak } = await runWatched(WEBVAC, crawlArgs([`http://localhost:${server.port}/${path}`]));
     const [{ graph }] = recordsOf(stdout);
     assert.ok(!graph.partial && graph.edges > Number(path.split("/")[1]));

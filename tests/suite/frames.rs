@@ -92,15 +92,17 @@ fn natives_of_a_removed_frame_still_register_callbacks() {
         const button = document.body.appendChild(frame.contentDocument.createElement('button')), note = (name) => () => localStorage[name] = 1;
         const wait = lender.setTimeout.bind(window), add = lender.EventTarget.prototype.addEventListener;
         button.addEventListener('click', note('before')); add.call(document.body, 'click', note('borrowed'));
+        add.call(button, 'click', new Proxy(note('proxy'), {})); add.call(button, 'click', { __proto__: null, handleEvent: note('bare') });
+        lender.setTimeout.call(window, new Proxy(note('later'), {}));
         const draw = lender.requestAnimationFrame.bind(window);
         frame.remove();
         button.addEventListener('click', note('after')); button.onclick = note('handler'); button.click();
         draw(note('drawn')); wait(note('timer')); new Promise((resolve) => wait(resolve)).then(note('promise'))</script>";
     let graph = record_page(page);
-    for name in ["before", "borrowed", "after", "handler", "drawn", "timer", "promise"] {
+    for name in ["before", "borrowed", "after", "handler", "drawn", "timer", "promise", "proxy", "bare", "later"] {
         graph.has(&format!("borrower > storage set > local storage ~ key={name} "));
     }
-    assert_eq!(graph.matching("button > event listener > borrower").len(), 3);
+    assert_eq!(graph.matching("button > event listener >").len(), 5);
 }
 
 #[test]
@@ -129,4 +131,26 @@ fn a_frame_keeps_its_own_prototypes_base_url_and_errors() {
         Site::pages(&[("/", "<iframe src=sub/child></iframe>"), ("/sub/child", child), ("/sub/landed", "there")]);
     crawl(&[&site.url("/")]).graph("/").has("checker > storage set ~ key=foreign value=\"0\"");
     assert_eq!(site.hits("/sub/landed"), 1);
+}
+
+#[test]
+fn nodes_that_a_frame_puts_in_its_parent_have_the_parents_prototypes() {
+    let page = "<div id=box></div><iframe src=child></iframe><script>/*top*/
+        onload = () => localStorage.own = [...box.querySelectorAll('p, b, i')].map((node) => node instanceof Node)</script>";
+    let child = "<script>const widget = parent.box.appendChild(document.createElement('div'));
+        widget.innerHTML = '<p><b></b></p>'; widget.insertAdjacentHTML('beforeend', '<i></i><i></i>')</script>";
+    record(&Site::pages(&[("/", page), ("/child", child)]), &[])
+        .has("top > storage set ~ key=own value=\"true,true,true,true\"");
+}
+
+#[test]
+fn a_handler_has_an_edge_for_just_the_runs_that_outlive_a_frame() {
+    let page = "<p id=replaced></p><p id=dead></p><iframe id=frame src=child></iframe><script>/*top*/ onload = () => {
+        frame.remove(); replaced.onclick = () => {}; for (const element of [replaced, dead, moved]) element.click() }</script>";
+    let child = "<script>/*child*/ parent.replaced.onclick = parent.dead.onclick = () => { /* gone */ };
+        const box = document.createElement('div'); box.innerHTML = '<p id=moved onclick=\"/' + '*attribute*' + '/ 1\">';
+        parent.document.body.append(box)</script>";
+    record(&Site::pages(&[("/", page), ("/child", child)]), &[])
+        .has("p#replaced > event listener > top \n p#moved > event listener > attribute")
+        .lacks("p#dead > event listener");
 }

@@ -31,6 +31,8 @@ const PROBE: &str = r#"<body><pre id=out></pre><script>
             document.body.onhashchange = () => { order.push(1) }; dispatchEvent(new Event("hashchange")); return order },
         () => { const given = []; class Tagged extends HTMLElement { set online(value) { given.push(value) } } Object.defineProperty(Tagged.prototype, Symbol.toStringTag, { value: "Tagged" });
             customElements.define("x-b", Tagged); new Tagged().online = true; return given },
+        () => { class Kept extends HTMLElement {} const members = { run: new Proxy(() => {}, {}), add: Element.prototype.append }; Object.assign(Kept.prototype, members);
+            Object.defineProperty(Kept.prototype, Symbol.toStringTag, { value: "Kept" }); customElements.define("x-c", Kept); const made = new Kept(); return [made.run === members.run, made.add === members.add] },
     ];
     attempts.forEach((attempt, number) => { try { facts[number] = attempt() } catch (error) { facts[number] = `${error}` } });
     out.textContent = JSON.stringify(facts);

@@ -108,7 +108,7 @@ function scriptKey(hash, url) {
 const callingRealm = (args) => hub.realmOfPrototype.get(/** @type {object} */ (getPrototypeOf(args))) ?? realm;
 
 /**
- * The realm that made an object, as far as its prototypes tell.
+ * The realm that made an object. If its prototypes do not tell, one in which it is sure to go on running.
  * @param {unknown} value
  */
 function realmOf(value) {
@@ -116,7 +116,7 @@ function realmOf(value) {
     const found = hub.realmOfPrototype.get(link);
     if (found) return found;
   }
-  return realm;
+  return lastingRealm(realm);
 }
 
 /**

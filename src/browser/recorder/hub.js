@@ -134,6 +134,12 @@ function homeRealm() {
   return hub.realms[0];
 }
 
+/**
+ * The top window outlives all frames, but may be another origin's.
+ * @param {Realm} otherwise
+ */
+const lastingRealm = (otherwise) => (hub.realms[0].isTop ? hub.realms[0] : otherwise);
+
 /** @param {Realm} sender */
 function flush(sender = homeRealm()) {
   const { buffer, buffered } = hub;

@@ -44,15 +44,17 @@ function callbackTextId(callback) {
 }
 
 /**
- * @param {unknown} callback the spy is made in its realm, so that both stop running together
+ * @param {Realm} home the spy runs for as long as this lives
  * @param {(listener: Listener) => void} [afterFiring]
  * @returns {Listener}
  */
-function newListener(callback, afterFiring) {
+function newListener(home, afterFiring) {
   /** @type {Listener} */
   const listener = {
-    id: 0, installed: null, fromAttribute: 0,
-    spy: realmOf(callback).adopt((event) => {
+    id: 0, installed: null, fromAttribute: 0, needs: null,
+    spy: home.adopt((event) => {
+      const { needs } = listener;
+      if (needs && !(isAlive(needs[0]) && isAlive(needs[1]))) return;
       noticeDocument();
       drain();
       actAs(PARSER);
@@ -122,7 +124,7 @@ const addingListener = onCall(function trap(native, receiver, args) {
     actAs(remover);
     reportRemoved(listener, cause);
   };
-  const listener = newListener(callback, once ? () => forget(site, "once") : undefined);
+  const listener = newListener(realmOf(callback), once ? () => forget(site, "once") : undefined);
   listener.installed = typeof callback === "function" ? onBehalfOf(callback, site, registering) : callback;
   invoke(native, target, [type, listener.spy, bare({ capture, once, signal, passive: true })]);
   invoke(native, target, [type, listener.installed, options]);
@@ -173,7 +175,7 @@ function handlerTarget(element, name) {
  * @param {string} name such as `onclick`
  * @param {unknown} handler a function, or the element that has it as an attribute
  */
-function replaceHandler(target, name, handler, registering = realmOf(handler)) {
+function replaceHandler(target, name, handler) {
   if (!target) return null;
   const slot = listenersIn(target, name);
   const type = slice(name, 2);
@@ -184,8 +186,9 @@ function replaceHandler(target, name, handler, registering = realmOf(handler)) {
     slot.delete(null);
     return null;
   }
-  const listener = old ?? newListener(handler);
-  if (!old) registering.invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
+  const home = lastingRealm(realmOf(target));
+  const listener = old ?? newListener(home);
+  if (!old) home.invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
   slot.set(null, listener);
   return listener;
 }
@@ -205,9 +208,10 @@ const HANDLER_PROPERTY = {
     const text = typeof callback === "function" ? callbackTextId(callback) : 0;
     actAs(site);
     const registering = registeringRealm(receiver, args);
-    const listener = replaceHandler(target, name, typeof callback === "function" && callback, registering);
+    const listener = replaceHandler(target, name, typeof callback === "function" && callback);
     if (listener && target) {
       listener.fromAttribute = 0;
+      listener.needs = [realmOf(callback), registering];
       reportAdded(listener, target, slice(name, 2), text);
     }
     return registering.invoke(native, receiver, args);
@@ -225,6 +229,7 @@ function noticeHandlerAttribute(element, name) {
   if (!listener || !target) return;
   hub.hasHandlerAttributes = true;
   listener.fromAttribute = idOf(element);
+  listener.needs = null;
   reportAdded(listener, target, slice(name, 2), 0);
 }
 

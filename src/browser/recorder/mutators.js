@@ -226,7 +226,7 @@ function hookPrototypes(first) {
 /** @param {PropertyDescriptor} descriptor */
 function isNativeMember(descriptor) {
   const code = hasOwn(descriptor, "value") ? descriptor.value : (descriptor.set ?? descriptor.get);
-  return typeof code === "function" && isNative(code);
+  return typeof code === "function" && !hub.pageProxies.has(code) && !hub.originals.has(code) && isNative(code);
 }
 
 /** Customized built-in elements run the page's code before we have seen one of their kind. */

@@ -23,15 +23,16 @@ const toText = String;
 const uncurry = Function.prototype.bind.bind(Function.prototype.call);
 
 /**
- * A native method or getter as a function of its receiver, if this realm has it.
+ * A native method or accessor as a function of its receiver, if this realm has it.
  * @param {string} owner
  * @param {string} name
+ * @param {"get" | "set"} part
  * @returns {AnyFunction}
  */
-function member(owner, name) {
+function member(owner, name, part = "get") {
   const prototype = realmGlobal[owner]?.prototype;
   const descriptor = prototype && getOwnPropertyDescriptor(prototype, name);
-  return descriptor && uncurry(descriptor.get ?? descriptor.value);
+  return descriptor && uncurry(descriptor[part] ?? descriptor.value);
 }
 
 /**

@@ -1,8 +1,11 @@
 // Installs the recorder in this realm, and makes the controls that Rust calls.
 
+const isTop = inWindow && window.top === window;
+
 /** @type {Realm} */
 const realm = {
   global: realmGlobal,
+  isTop,
   document: inWindow ? document : null,
   documentId: 0,
   secluded: false,
@@ -31,7 +34,6 @@ hub.realms[hub.realms.length] = realm;
 hub.realmOfPrototype.set(Array.prototype, realm).set(Object.prototype, realm);
 
 const NativeEvent = Event;
-const isTop = inWindow && window.top === window;
 let probeHeard = false;
 
 /**

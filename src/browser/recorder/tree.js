@@ -22,6 +22,10 @@ const attributeNamesOf = member("Element", "getAttributeNames");
 const namespacedAttributeOf = member("Element", "getAttributeNS");
 const templateContentOf = member("HTMLTemplateElement", "content");
 const shadowModeOf = member("ShadowRoot", "mode");
+const newWalker = member("Document", "createTreeWalker");
+const moveWalker = member("TreeWalker", "currentNode", "set");
+const walkToChild = member("TreeWalker", "firstChild");
+const walkToSibling = member("TreeWalker", "nextSibling");
 
 /** @type {Set<Node> | null} Parents whose children the current drain may have reported out of order. */
 let tangled = null;
@@ -266,15 +270,18 @@ function reportChildList(record, target, lastOldNode) {
 }
 
 /**
- * A node gets its prototype from the realm of whatever first hands it out. For a record that is the
- * observer's, which may be another frame's, so new nodes are first reached from their own tree.
+ * A node gets its prototype from the realm of whatever first hands it out. The record and the parent
+ * may both be another frame's, so new nodes are first reached by a walker of their own document.
  * @param {Node} parent
  * @param {Node | null} previous
  * @param {number} count
  */
 function reachChildren(parent, previous, count) {
-  let node = previous && parentOf(previous) === parent ? nextSiblingOf(previous) : firstChildOf(parent);
-  for (let i = 1; node && i < count; i++) node = nextSiblingOf(node);
+  const walker = newWalker(ownerDocumentOf(parent) ?? parent, parent);
+  const follows = previous && parentOf(previous) === parent;
+  if (follows) moveWalker(walker, previous);
+  let node = follows ? walkToSibling(walker) : walkToChild(walker);
+  for (let i = 1; node && i < count; i++) node = walkToSibling(walker);
 }
 
 /** A new node that the caller passed in was made before this call, in a way that we did not see. */

@@ -27,6 +27,7 @@ interface Site {
 /** One global object: a window or a worker. */
 interface Realm {
   global: any;
+  isTop: boolean;
   document: Document | null;
   documentId: number;
   /** V8 hides an initial empty document's frames from other realms' stacks, and theirs from it. */
@@ -52,6 +53,8 @@ interface Listener {
   installed: any;
   /** The element whose attribute is the handler, or 0. */
   fromAttribute: number;
+  /** For a handler, whose spy outlasts it: the realms that made and set it. It runs while both live. */
+  needs: [Realm, Realm] | null;
 }
 
 interface CallSite {

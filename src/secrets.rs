@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value as Json;
 use values::Values;
 
@@ -62,7 +62,7 @@ impl Secrets {
             .filter(|value| !is_an_address(value))
             .flat_map(|value| [percent_decode_str(&value).decode_utf8_lossy().into_owned(), value])
             .filter(|value| value.chars().count() >= SHORTEST_MATCHED)
-            .flat_map(|value| in_base64(&value).into_iter().chain([value]))
+            .flat_map(|value| escapes_of(&value).into_iter().flat_map(|text| in_base64(&text)).chain([value]))
             .collect();
         let values = (!values.is_empty()).then(|| Values::new(values));
         Self { header_names, cookie_names: cookies.iter().map(|(name, _)| (*name).into()).collect(), values }
@@ -189,6 +189,25 @@ impl Secrets {
     }
 }
 
+/// What a value may have become before it was put in base64, where no pattern can see its escapes.
+fn escapes_of(value: &str) -> BTreeSet<String> {
+    const URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b'!')
+        .remove(b'~')
+        .remove(b'*')
+        .remove(b'\'')
+        .remove(b'(')
+        .remove(b')');
+    let quoted = Json::from(value).to_string();
+    let in_json = &quoted[1..quoted.len() - 1];
+    let in_form = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    let in_url = utf8_percent_encode(value, URI_COMPONENT).to_string();
+    [value.into(), in_json.into(), in_json.replace('/', r"\/"), in_form, in_url].into()
+}
+
 /// Base64 takes three bytes at a time, so what it makes of a value inside a text depends on where that
 /// starts. Up to two bytes at each end are left out.
 fn in_base64(value: &str) -> Vec<String> {
@@ -253,5 +272,18 @@ fn a_value_is_found_in_base64_wherever_it_starts() {
         let written = BASE64_STANDARD.encode(format!("{name}=0123456789>?>?abcdef; other=1"));
         assert!(secrets.occur_in(&written.replace('+', "%2B").replace('/', "%2F")));
         assert!(secrets.occur_in(&written.replace('+', "-").replace('/', "_")));
+    }
+}
+
+#[test]
+fn a_value_is_found_in_base64_after_it_was_escaped() {
+    let secrets = Secrets::new(&[], &[("id", "s:0123/45~67+89 \\abcdef")], None);
+    for escaped in [
+        "s%3A0123%2F45~67%2B89%20%5Cabcdef",
+        "s%3A0123%2F45%7E67%2B89+%5Cabcdef",
+        r"s:0123/45~67+89 \\abcdef",
+        r"s:0123\/45~67+89 \\abcdef",
+    ] {
+        assert!(secrets.occur_in(&BASE64_STANDARD.encode(format!("id={escaped}"))), "{escaped}");
     }
 }

@@ -39,6 +39,8 @@ fn truncation(exchange: &Exchange) -> Option<&'static str> {
         Outcome::Complete { size, .. } if *size > crate::capture::MAX_BODY_BYTES => Some("length"),
         Outcome::Complete { .. } => Some("unspecified"),
         Outcome::Unanswered => Some("time"),
+        // The browser stops reading what it has no use for, such as a script's 404 page.
+        Outcome::Failed { error, .. } if error == crate::capture::ABORTED => Some("unspecified"),
         Outcome::Failed { .. } => Some("disconnect"),
     }
 }

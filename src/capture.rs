@@ -53,7 +53,7 @@ impl Capture {
     /// The type of what the URL gave, if that was a download or a PDF in the browser's viewer.
     pub fn file_type(&self) -> Option<&str> {
         let response = self.response().filter(|response| response.status == 200)?;
-        let is_download = matches!(&self.failure, Some(Failure::Network { code }) if code == "net::ERR_ABORTED");
+        let is_download = matches!(&self.failure, Some(Failure::Network { code }) if code == ABORTED);
         (is_download || response.mime_type == "application/pdf").then_some(&response.mime_type)
     }
 

@@ -17,8 +17,8 @@ use super::protocol::{self, Bytes, ExtraInfo, RequestEvent, RequestWillBeSent, R
 use super::session::SessionKind;
 use super::tab::{Purpose, Tab};
 use crate::capture::{
-    Body, Capture, Exchange, Failure, Headers, Hop, Initiator, MAX_BODY_BYTES, Millis, Outcome, Response, ServedBy,
-    SetCookie, Spool, Text, body_hash, cookie_in, now,
+    ABORTED, Body, Capture, Exchange, Failure, Headers, Hop, Initiator, MAX_BODY_BYTES, Millis, Outcome, Response,
+    ServedBy, SetCookie, Spool, Text, body_hash, cookie_in, now,
 };
 use crate::site::without_fragment;
 
@@ -27,7 +27,6 @@ const MAX_REQUESTS: usize = 100_000;
 /// The most that a beacon can carry.
 const MAX_TEXT_BYTES: usize = 64 << 10;
 const MAX_TEXT_BYTES_IN_ALL: usize = 64 << 20;
-const ABORTED: &str = "net::ERR_ABORTED";
 /// A request that has been silent this long is taken for a long poll.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
 /// A response of unknown length that a script is still reading after this long is taken for a stream.

@@ -11,6 +11,8 @@ use super::{FrameId, Millis, RealmId, Spooled, StackFrame, Text};
 
 /// A larger body has no hash and is not archived.
 pub const MAX_BODY_BYTES: u64 = 32 << 20;
+/// The browser itself gave a request up.
+pub const ABORTED: &str = "net::ERR_ABORTED";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Exchange {

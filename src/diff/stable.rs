@@ -45,17 +45,12 @@ pub fn name(text: &str) -> String {
 
 /// Hyphens and underscores are letters of an id, but also join it to words, which stay.
 fn without_base64(run: &str) -> String {
+    static BETWEEN_WORDS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:[-_]*(?:[a-z]{3,}|[A-Z][a-z]{3,})[-_])*(.*?)(?:[-_][A-Za-z][a-z]{3,})*$"));
+    let id = BETWEEN_WORDS.captures(run).and_then(|found| found.get(1)).map_or("", |id| id.as_str());
     let is_name = |part: &str| part.len() >= 3 && is_word(&format!("{}{}", part[..1].to_lowercase(), &part[1..]));
-    let parts: Vec<_> = run.split(['-', '_']).collect();
-    let length = |parts: &[&str]| parts.iter().map(|part| part.len() + 1).sum::<usize>();
-    let is_prefix = |part: &str| is_word(part) && part.len() == 3 || part.len() > 3 && is_name(part);
-    let leading = parts.iter().take_while(|part| part.is_empty() || is_prefix(part)).count();
-    let first = parts[..leading].iter().rposition(|part| !part.is_empty()).map_or(0, |last| last + 1);
-    let end = parts.len() - parts[first..].iter().rev().take_while(|part| part.len() > 3 && is_name(part)).count();
-    let (middle, from) = (&parts[first..end], length(&parts[..first]));
-    let id = run.get(from..from + length(middle).saturating_sub(1)).unwrap_or_default();
-    let is_readable = |part: &&&str| is_name(part) || part.bytes().all(|byte| byte.is_ascii_digit());
-    let readable: usize = middle.iter().filter(is_readable).map(|part| part.len()).sum();
+    let is_readable = |part: &&str| is_name(part) || part.bytes().all(|byte| byte.is_ascii_digit());
+    let readable: usize = id.split(['-', '_']).filter(is_readable).map(str::len).sum();
     if id.len() >= 16 && 3 * readable < id.len() && is_base64(id) { run.replacen(id, "*", 1) } else { run.into() }
 }
 
@@ -120,7 +115,10 @@ fn ids_are_masked_and_names_are_not() {
         assert_eq!(name(title), title);
     }
     for id in ["Bx7Kq2Zp", "c4f9k2ab", "Pq7RsTw2XyZa", "Zk3_aQ-xTb9LmNo-PqRsTw"] {
-        assert_eq!(name(&format!("tracker-pixel-{id}.js")), "tracker-pixel-*.js");
+        for words in ["tracker-pixel", "chunk", "scripts", "gtm", "_cdn", "Track"] {
+            assert_eq!(name(&format!("{words}-{id}.js")), format!("{words}-*.js"));
+            assert_eq!(name(&format!("{words}-{id}-chunk.js")), format!("{words}-*-chunk.js"));
+        }
     }
     assert_eq!(text("(data?Never) [a](/b?c=1)"), "(data?Never) [a](/b)");
 }
@@ -130,5 +128,6 @@ fn nearly_every_random_id_is_masked_whole() {
     use base64::prelude::{BASE64_URL_SAFE, Engine};
     let id = |seed: u32| BASE64_URL_SAFE.encode(<sha2::Sha256 as sha2::Digest>::digest(seed.to_le_bytes()));
     let missed = (0..2000).filter(|&seed| name(&id(seed)[..21]) != "*").count();
-    assert!(missed < 20, "{missed}");
+    // Some start or end like a word by chance. Masking those too would hide a script's name.
+    assert!(missed < 30, "{missed}");
 }

@@ -4,7 +4,7 @@ use adblock::Engine;
 use adblock::lists::{FilterSet, ParseOptions};
 
 use super::{Analysis, Link};
-use crate::graph::Key;
+use crate::graph::{EdgeType, Key};
 
 pub struct FilterLists(Engine);
 
@@ -33,14 +33,16 @@ impl FilterLists {
         };
         let blocked_behind = |link: Link| analysis.chain(link).find_map(|(_, link)| blocked_url(link));
         // Whoever navigated a frame, it needs its owner.
-        let frame = |index: usize| {
+        let owner = |index: usize| {
             let request = &analysis.requests[index];
-            analysis.frame_of(request.start()).filter(|_| request.kind() == "Document")
+            let root = analysis.frame_of(request.start()).filter(|_| request.kind() == "Document")?;
+            let &(_, owner) = analysis.page.edges_into(root, EdgeType::CrossDom).first()?;
+            Some(Link::Element(owner, u64::MAX))
         };
         let verdict = |index: usize| match &rules[index] {
             Some(rule) => Some(("directly", rule.clone())),
             None => blocked_behind(Link::Request(index))
-                .or_else(|| blocked_behind(Link::Document(frame(index)?)))
+                .or_else(|| blocked_behind(owner(index)?))
                 .map(|url| ("indirectly", url)),
         };
         (0..rules.len()).map(verdict).collect()
@@ -55,7 +57,7 @@ impl FilterLists {
                 let (_, Link::Element(owner, _)) = analysis.cause(Link::Document(source?))? else { return None };
                 source = analysis
                     .page
-                    .edges_into(owner, crate::graph::EdgeType::CreateNode)
+                    .edges_into(owner, EdgeType::CreateNode)
                     .first()
                     .and_then(|(edge, _)| analysis.frame_of(&analysis.page.graph[*edge]));
                 "sub_frame".into()

@@ -42,27 +42,48 @@ impl Analysis<'_> {
         Some(left.and_then(|left| self.refresh_in(left, request)).unwrap_or(Link::Unknown))
     }
 
+    /// Oldest first.
+    fn elements_in(&self, document: NodeIndex, tag: &str) -> Vec<NodeIndex> {
+        let graph = &self.page.graph;
+        let tree = EdgeFiltered::from_fn(graph, |edge| edge.weight().kind == EdgeType::Document);
+        let has_tag = |&node: &NodeIndex| graph[node].text(Key::TagName) == tag;
+        let mut elements: Vec<_> = Dfs::new(&tree, document).iter(&tree).filter(has_tag).collect();
+        elements.sort();
+        elements
+    }
+
+    /// A blank document or a `srcdoc` starts from the base of the one that holds it.
+    fn base_of(&self, document: NodeIndex) -> Option<Url> {
+        let documents: Vec<_> = [document].into_iter().chain(self.documents_above(document)).collect();
+        documents.into_iter().rev().fold(None, |outer, root| {
+            let own = Url::parse(self.page.graph[root].text(Key::Url)).ok().filter(|url| url.scheme() != "about");
+            let url = own.or(outer)?;
+            let href = |base| self.attributes(base, u64::MAX).get("href").and_then(|href| url.join(href).ok());
+            self.elements_in(root, "BASE").into_iter().find_map(href).or(Some(url))
+        })
+    }
+
     fn refresh_in(&self, document: NodeIndex, request: usize) -> Option<Link> {
-        let (graph, request) = (&self.page.graph, &self.requests[request]);
-        // With a `<base>`, or in a `srcdoc`, the document's URL is not the one to resolve against.
-        let names_it = |refresh: &str| {
+        let request = &self.requests[request];
+        if request.start().data.text(Key::HttpMethod).is_some_and(|method| method != "GET") {
+            return None;
+        }
+        let (own, base) = (Url::parse(self.page.graph[document].text(Key::Url)).ok(), self.base_of(document));
+        let names_it = |refresh: &str, base: &Option<Url>| {
             let target = target_of(refresh);
-            let bases = [graph[document].text(Key::Url)].into_iter().chain((!target.is_empty()).then(|| request.url()));
-            let mut urls = bases.filter_map(|base| Url::parse(base).ok()?.join(target).ok());
-            urls.any(|url| without_fragment(url.as_str()) == request.url())
+            let url = if target.is_empty() { &own } else { base }.as_ref().and_then(|base| base.join(target).ok());
+            url.is_some_and(|url| without_fragment(url.as_str()) == request.url())
         };
-        let is_refresh = |element| {
+        let is_refresh = |&element: &NodeIndex| {
             let attributes = self.attributes(element, u64::MAX);
             attributes.get("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
-                && attributes.get("content").is_some_and(|content| names_it(content))
+                && attributes.get("content").is_some_and(|content| names_it(content, &base))
         };
-        let tree = EdgeFiltered::from_fn(graph, |edge| edge.weight().kind == EdgeType::Document);
-        let mut descendants = Dfs::new(&tree, document).iter(&tree);
-        let meta = descendants.find(|&node| graph[node].text(Key::TagName) == "META" && is_refresh(node));
+        let meta = self.elements_in(document, "META").into_iter().find(is_refresh);
         meta.map(|meta| Link::Element(meta, u64::MAX)).or_else(|| {
             let brought = *self.navigations.get(&document)?;
             let headers = headers_of(self.requests[brought].answer?, Key::Headers);
-            let refreshes = headers.iter().any(|header| header.name == "refresh" && names_it(&header.value));
+            let refreshes = headers.iter().any(|header| header.name == "refresh" && names_it(&header.value, &own));
             refreshes.then_some(Link::Request(brought))
         })
     }

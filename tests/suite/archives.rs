@@ -141,3 +141,11 @@ fn graph_har_and_warc_tell_of_the_same_requests_and_bytes() {
     let wacz = zip::ZipArchive::new(std::fs::File::open(scan.root.join("scrape/localhost.wacz")).unwrap()).unwrap();
     assert_eq!(wacz.len(), 5);
 }
+
+#[test]
+fn a_body_that_the_browser_did_not_want_is_no_lost_connection() {
+    let site = Site::replies(vec![("/", ok("<script src=gone.js></script>")), ("/gone.js", ok("gone").status(404))]);
+    let records = warc_records(&crawl(&[&site.url("/"), "--warc"]));
+    let reasons: Vec<_> = records.iter().map(|record| record.field("WARC-Truncated")).collect();
+    assert_eq!(reasons.concat(), "unspecified");
+}

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 use serde_json::Value as Json;
 use values::Values;
 
@@ -191,21 +191,16 @@ impl Secrets {
 
 /// What a value may have become before it was put in base64, where no pattern can see its escapes.
 fn escapes_of(value: &str) -> BTreeSet<String> {
-    const URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'-')
-        .remove(b'_')
-        .remove(b'.')
-        .remove(b'!')
-        .remove(b'~')
-        .remove(b'*')
-        .remove(b'\'')
-        .remove(b'(')
-        .remove(b')');
+    /// What `encodeURIComponent`, `encodeURI` and `escape` leave alone, besides letters and digits.
+    const KEPT: [&str; 3] = ["-_.!~*'()", "-_.!~*'();/?:@&=+$,#", "-_.*@+/"];
+    let in_urls = KEPT.map(|kept| {
+        let is_kept = |byte: u8| byte.is_ascii_alphanumeric() || kept.as_bytes().contains(&byte);
+        value.bytes().map(|byte| if is_kept(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
+    });
+    let in_form = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let quoted = Json::from(value).to_string();
     let in_json = &quoted[1..quoted.len() - 1];
-    let in_form = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
-    let in_url = utf8_percent_encode(value, URI_COMPONENT).to_string();
-    [value.into(), in_json.into(), in_json.replace('/', r"\/"), in_form, in_url].into()
+    [value.into(), in_json.into(), in_json.replace('/', r"\/"), in_form].into_iter().chain(in_urls).collect()
 }
 
 /// Base64 takes three bytes at a time, so what it makes of a value inside a text depends on where that
@@ -280,6 +275,8 @@ fn a_value_is_found_in_base64_after_it_was_escaped() {
     let secrets = Secrets::new(&[], &[("id", "s:0123/45~67+89 \\abcdef")], None);
     for escaped in [
         "s%3A0123%2F45~67%2B89%20%5Cabcdef",
+        "s:0123/45~67+89%20%5Cabcdef",
+        "s%3A0123/45%7E67+89%20%5Cabcdef",
         "s%3A0123%2F45%7E67%2B89+%5Cabcdef",
         r"s:0123/45~67+89 \\abcdef",
         r"s:0123\/45~67+89 \\abcdef",

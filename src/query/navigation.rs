@@ -52,14 +52,14 @@ impl Analysis<'_> {
         elements
     }
 
-    /// A blank document or a `srcdoc` starts from the base of the one that holds it.
-    fn base_of(&self, document: NodeIndex) -> Option<Url> {
+    /// The base URL when an element was made. A blank document or a `srcdoc` starts from that of its holder.
+    fn base_for(&self, element: NodeIndex, document: NodeIndex) -> Option<Url> {
         let documents: Vec<_> = [document].into_iter().chain(self.documents_above(document)).collect();
         documents.into_iter().rev().fold(None, |outer, root| {
             let own = Url::parse(self.page.graph[root].text(Key::Url)).ok().filter(|url| url.scheme() != "about");
             let url = own.or(outer)?;
             let href = |base| self.attributes(base, u64::MAX).get("href").and_then(|href| url.join(href).ok());
-            self.elements_in(root, "BASE").into_iter().find_map(href).or(Some(url))
+            self.elements_in(root, "BASE").into_iter().take_while(|&base| base < element).find_map(href).or(Some(url))
         })
     }
 
@@ -68,7 +68,7 @@ impl Analysis<'_> {
         if request.start().data.text(Key::HttpMethod).is_some_and(|method| method != "GET") {
             return None;
         }
-        let (own, base) = (Url::parse(self.page.graph[document].text(Key::Url)).ok(), self.base_of(document));
+        let own = Url::parse(self.page.graph[document].text(Key::Url)).ok();
         let names_it = |refresh: &str, base: &Option<Url>| {
             let target = target_of(refresh);
             let url = if target.is_empty() { &own } else { base }.as_ref().and_then(|base| base.join(target).ok());
@@ -77,7 +77,7 @@ impl Analysis<'_> {
         let is_refresh = |&element: &NodeIndex| {
             let attributes = self.attributes(element, u64::MAX);
             attributes.get("http-equiv").is_some_and(|name| name.eq_ignore_ascii_case("refresh"))
-                && attributes.get("content").is_some_and(|content| names_it(content, &base))
+                && attributes.get("content").is_some_and(|content| names_it(content, &self.base_for(element, document)))
         };
         let meta = self.elements_in(document, "META").into_iter().find(is_refresh);
         meta.map(|meta| Link::Element(meta, u64::MAX)).or_else(|| {

@@ -144,13 +144,35 @@ fn nodes_that_a_frame_puts_in_its_parent_have_the_parents_prototypes() {
 }
 
 #[test]
-fn a_handler_has_an_edge_for_just_the_runs_that_outlive_a_frame() {
-    let page = "<p id=replaced></p><p id=dead></p><iframe id=frame src=child></iframe><script>/*top*/ onload = () => {
-        frame.remove(); replaced.onclick = () => {}; for (const element of [replaced, dead, moved]) element.click() }</script>";
-    let child = "<script>/*child*/ parent.replaced.onclick = parent.dead.onclick = () => { /* gone */ };
-        const box = document.createElement('div'); box.innerHTML = '<p id=moved onclick=\"/' + '*attribute*' + '/ 1\">';
-        parent.document.body.append(box)</script>";
-    record(&Site::pages(&[("/", page), ("/child", child)]), &[])
-        .has("p#replaced > event listener > top \n p#moved > event listener > attribute")
-        .lacks("p#dead > event listener");
+fn a_listener_has_an_edge_for_just_the_runs_that_outlive_a_frame() {
+    let page = "<p id=replaced></p><p id=dead></p><p id=proxied></p><iframe id=frame src=child></iframe><script>/*holder*/ onload = () => {
+        frame.remove(); replaced.onclick = taken.onclick = () => {};
+        for (const element of [replaced, dead, proxied, moved, used, taken]) element.click() }</script>";
+    let child = "<p id=moved onclick='/*attribute*/ 1'><p id=used onclick='/*compiled*/ 1'><p id=taken><script>/*child*/
+        parent.replaced.onclick = parent.dead.onclick = () => { /* gone */ };
+        parent.proxied.onclick = new Proxy(() => {}, {}); parent.proxied.addEventListener('click', new Proxy(() => {}, {}));
+        used.click(); parent.document.body.append(moved, used, taken)</script>";
+    let outer = "<iframe src='http://other.localhost:{port}/'></iframe>";
+    let site = Site::pages(&[("/", page), ("/child", child), ("/outer", outer)]);
+    let scan = crawl(&[&site.url("/"), &site.url("/outer")]);
+    let runs = |path, id| scan.graph(path).matching(&format!("p#{id} > event listener")).len();
+    assert_eq!(runs("/", "moved"), 1);
+    for path in ["/", "/outer"] {
+        assert_eq!(
+            ["replaced", "taken", "used", "dead", "proxied"].map(|id| runs(path, id)),
+            [1, 1, 1, 0, 0],
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_frames_next_document_starts_with_no_listeners() {
+    let page = "<script>/*top*/ function shared() {}</script><iframe src=first></iframe>";
+    let listens = "addEventListener('load', parent.shared); onload = () =>";
+    let first = format!("<script>/*first*/ {listens} location = 'second'</script>");
+    let second = format!("<script>/*second*/ {listens} 'done'</script>");
+    record(&Site::pages(&[("/", page), ("/first", &first), ("/second", &second)]), &[])
+        .has("document(second) > event listener > second \n document(second) > event listener > top")
+        .lacks("second > remove event listener");
 }

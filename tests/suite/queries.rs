@@ -261,7 +261,7 @@ fn a_frames_owner_is_not_blamed_for_where_the_frame_went_later() {
 #[test]
 fn a_frames_later_navigation_is_not_tied_to_what_only_looks_like_its_cause() {
     let page = r#"<iframe name=one src=a/waits></iframe><iframe name=two src=a/waits></iframe><iframe id=three></iframe><script src=ad.js></script>
-        <iframe srcdoc="<meta http-equiv=refresh content='0; url=from-srcdoc'>"></iframe><iframe src=based></iframe>
+        <iframe srcdoc="<meta http-equiv=refresh content='0; url=from-srcdoc'>"></iframe><iframe src=based></iframe><iframe src=early></iframe>
         <form target=one action=b/next><button></button></form><form target=two method=post action=a/next><button></button></form>
         <script>onload = () => { document.querySelectorAll('button').forEach((button) => button.click()); three.contentWindow.location = '/own' }</script>"#;
     let site = Site::new(move |seen| match &*seen.path {
@@ -270,12 +270,16 @@ fn a_frames_later_navigation_is_not_tied_to_what_only_looks_like_its_cause() {
             ok("<meta http-equiv=refresh content='600; url=next?'><meta http-equiv=refresh content='600; url=next'>")
         }
         "/based" => ok("<base href=/c/><meta http-equiv=refresh content='0; url=from-base'>"),
+        "/early" => ok("<meta http-equiv=refresh content='0; url=before-base'><base href=/c/>"),
         "/ad.js" => ok("three.src = 'banner'"),
         _ => ok("there"),
     });
     let scan = crawl(&[&site.url("/")]);
     let is_by_refresh = |url: &str| scan.query("why", &["--request", url])[0]["chain"][0]["name"] == "<meta>";
-    assert_eq!(["a/next", "b/next", "from-srcdoc", "c/from-base"].map(is_by_refresh), [false, false, true, true]);
+    assert_eq!(
+        ["a/next", "b/next", "from-srcdoc", "c/from-base", "before-base"].map(is_by_refresh),
+        [false, false, true, true, true]
+    );
     let list = scan.desk().file("list", "/ad.js");
     let is_blocked =
         |url: &str| scan.query("requests", &["--text", url, "--filter-list", &list])[0]["blocked"] == "indirectly";

@@ -112,8 +112,8 @@ const callingRealm = (args) => hub.realmOfPrototype.get(/** @type {object} */ (g
  * @param {unknown} value
  */
 function realmOf(value) {
-  for (let link = value; hub.realms.length > 1 && isObject(link) && !hub.pageProxies.has(link); link = getPrototypeOf(link)) {
-    const found = hub.realmOfPrototype.get(link);
+  for (let link = value; hub.realms.length > 1 && isObject(link); link = getPrototypeOf(link)) {
+    const found = hub.pageProxies.get(link) ?? hub.realmOfPrototype.get(link);
     if (found) return found;
   }
   return lastingRealm(realm);

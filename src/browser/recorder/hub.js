@@ -59,7 +59,7 @@ function newHub() {
     /** @type {WeakMap<object, any>} */ standIns: new SafeWeakMap(),
     /** @type {WeakSet<object>} Prototypes. */ hooked: new SafeWeakSet(),
     /** @type {WeakMap<Function, Function>} */ boundTargets: new SafeWeakMap(),
-    /** @type {WeakSet<object>} */ pageProxies: new SafeWeakSet(),
+    /** @type {WeakMap<object, Realm>} With the realm that made each. */ pageProxies: new SafeWeakMap(),
 
     /** @type {WeakMap<Node, number>} */ nodeIds: new SafeWeakMap(),
     lastNode: 0,

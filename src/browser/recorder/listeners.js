@@ -43,16 +43,24 @@ function callbackTextId(callback) {
   return id;
 }
 
+/** @param {any} target an element or a window */
+const realmShowing = (target) => (idOf(target) && hub.realmOfDocument.get(ownerDocumentOf(target))) || realmOf(target);
+
 /**
- * @param {Realm} home the spy runs for as long as this lives
+ * @param {Realm} home
  * @param {(listener: Listener) => void} [afterFiring]
  * @returns {Listener}
  */
 function newListener(home, afterFiring) {
   /** @type {Listener} */
   const listener = {
-    id: 0, installed: null, fromAttribute: 0, needs: null,
+    id: 0, installed: null, fromAttribute: 0, needs: null, home,
     spy: home.adopt((event) => {
+      // An attribute is compiled when it first runs, in the document where its element then is.
+      if (listener.fromAttribute && !listener.needs) {
+        const compiler = realmShowing(currentTargetOf(event));
+        listener.needs = [compiler, compiler];
+      }
       const { needs } = listener;
       if (needs && !(isAlive(needs[0]) && isAlive(needs[1]))) return;
       noticeDocument();
@@ -181,14 +189,15 @@ function replaceHandler(target, name, handler) {
   const type = slice(name, 2);
   const old = slot.get(null);
   if (old) reportRemoved(old);
-  if (!handler) {
-    if (old) removeListener(target, type, old.spy);
+  const home = handler ? lastingRealm(typeof handler === "function" ? realmOf(handler) : realmShowing(handler)) : null;
+  if (old && old.home === home) return old;
+  if (old) removeListener(target, type, old.spy);
+  if (!home) {
     slot.delete(null);
     return null;
   }
-  const home = lastingRealm(realmOf(target));
-  const listener = old ?? newListener(home);
-  if (!old) home.invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
+  const listener = newListener(home);
+  home.invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
   slot.set(null, listener);
   return listener;
 }

@@ -32,6 +32,8 @@ const realm = {
 };
 hub.realms[hub.realms.length] = realm;
 hub.realmOfPrototype.set(Array.prototype, realm).set(Object.prototype, realm);
+// A frame's `window` is the same object after it navigates, but has lost its listeners.
+hub.listeners.delete(realmGlobal);
 
 const NativeEvent = Event;
 let probeHeard = false;

@@ -49,6 +49,8 @@ interface Listener {
   id: number;
   /** Runs just before the page's callback, to say that it fires. */
   spy: (event: Event) => void;
+  /** The spy runs for as long as this lives. */
+  home: Realm;
   /** What the browser holds in place of the page's callback. */
   installed: any;
   /** The element whose attribute is the handler, or 0. */

@@ -177,13 +177,13 @@ function wrapIndirections() {
   });
   wrapConstructor("Proxy", (native, args) => {
     const proxy = construct(native, args);
-    hub.pageProxies.add(proxy);
+    hub.pageProxies.set(proxy, realm);
     return proxy;
   });
   wrapProperty(NativeProxy, "revocable", {
     value: onCall((native, receiver, args) => {
       const made = apply(native, receiver, args);
-      hub.pageProxies.add(made.proxy);
+      hub.pageProxies.set(made.proxy, realm);
       return made;
     }),
   });

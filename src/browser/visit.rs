@@ -10,7 +10,7 @@ use url::Url;
 
 use super::BrowserLost;
 use super::intercept::Interception;
-use super::log::VisitLog;
+use super::log::{RealmKey, VisitLog};
 use super::network::NetworkLog;
 use super::progress::Progress;
 use super::tab::{Purpose, Tab};
@@ -58,9 +58,9 @@ impl Tab {
             {
                 continue;
             }
+            let window = self.log.top_realm();
             capture.snapshot = self.finish().await?;
-            let moved_on = capture.snapshot.is_none() && (self.progress.commits > commits || self.progress.navigating);
-            if !(loaded && moved_on) {
+            if !loaded || capture.snapshot.is_some() || !self.has_moved_on(commits, window, deadline).await? {
                 break loaded;
             }
         };
@@ -83,6 +83,21 @@ impl Tab {
         self.network = NetworkLog::default();
         self.progress = Progress { crashed: self.progress.crashed, ..Progress::default() };
         self.send(Some(&self.page.clone()), NavigateParams::new(url.as_str()), Purpose::Navigation);
+    }
+
+    /// Whether another document has come since, or is coming. A `javascript:` URL brings one with no navigation.
+    async fn has_moved_on(
+        &mut self,
+        commits: usize,
+        window: Option<RealmKey>,
+        deadline: Instant,
+    ) -> Result<bool, BrowserLost> {
+        const NEW_WINDOW_WAIT: Duration = Duration::from_millis(500);
+        if self.progress.commits > commits || self.progress.navigating {
+            return Ok(true);
+        }
+        let has_new_window = |tab: &Self| tab.log.top_realm().is_some_and(|top| Some(top) != window);
+        Ok(Instant::now() < deadline && self.wait(Instant::now() + NEW_WINDOW_WAIT, has_new_window).await?)
     }
 
     async fn wait_for_load(&mut self, deadline: Instant) -> Result<bool, BrowserLost> {

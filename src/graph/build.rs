@@ -12,9 +12,11 @@ mod frames;
 mod imports;
 mod listeners;
 mod output;
+mod queued;
 mod reachability;
 mod requests;
 mod scripts;
+mod senders;
 mod written;
 
 use std::cell::OnceCell;
@@ -29,9 +31,11 @@ use frames::Frames;
 use imports::Imports;
 use listeners::Listeners;
 use output::Output;
+use queued::Queued;
 use rayon::prelude::*;
 use requests::Requests;
 use scripts::Scripts;
+use senders::Senders;
 use written::{Parsed, Written};
 
 use super::{Description, PageGraph};
@@ -95,6 +99,8 @@ struct Builder<'a> {
     scripts: Scripts,
     imports: OnceCell<Imports>,
     written: Written,
+    queued: Queued,
+    senders: Senders<'a>,
     claims: Claims,
     requests: Requests,
     listeners: Listeners,
@@ -105,6 +111,7 @@ struct Builder<'a> {
 
 pub fn build(log: &DocumentLog) -> Built {
     let batches: Vec<Option<Batch>> = log.entries.par_iter().map(parse_batch).collect();
+    let senders = Senders::new(log, &batches);
     let mut builder = Builder {
         log,
         out: Output::new(log.started_at),
@@ -121,7 +128,9 @@ pub fn build(log: &DocumentLog) -> Built {
         scripts: Scripts::new(log),
         imports: OnceCell::new(),
         written: Written::default(),
-        claims: Claims::new(log, &batches),
+        queued: Queued::default(),
+        claims: Claims::new(log, &batches, &senders),
+        senders,
         requests: Requests::new(log),
         listeners: Listeners::default(),
         calls: Calls::default(),

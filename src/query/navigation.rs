@@ -6,7 +6,7 @@ use url::Url;
 use super::analysis::headers_of;
 use super::cause::URL_ATTRIBUTES;
 use super::{Analysis, Link};
-use crate::graph::{EdgeType, Key, NodeIndex};
+use crate::graph::{EdgeIndex, EdgeType, Key, NodeIndex};
 use crate::site::without_fragment;
 
 /// Chromium nests frames no deeper, but a file can have a cycle.
@@ -42,24 +42,29 @@ impl Analysis<'_> {
         Some(left.and_then(|left| self.refresh_in(left, request)).unwrap_or(Link::Unknown))
     }
 
-    /// Oldest first.
+    fn inserted_at(&self, element: NodeIndex) -> Option<EdgeIndex> {
+        Some(self.page.edges_into(element, EdgeType::InsertNode).first()?.0)
+    }
+
+    /// In the order that they were inserted.
     fn elements_in(&self, document: NodeIndex, tag: &str) -> Vec<NodeIndex> {
         let graph = &self.page.graph;
         let tree = EdgeFiltered::from_fn(graph, |edge| edge.weight().kind == EdgeType::Document);
         let has_tag = |&node: &NodeIndex| graph[node].text(Key::TagName) == tag;
         let mut elements: Vec<_> = Dfs::new(&tree, document).iter(&tree).filter(has_tag).collect();
-        elements.sort();
+        elements.sort_by_cached_key(|&element| self.inserted_at(element));
         elements
     }
 
-    /// The base URL when an element was made. A blank document or a `srcdoc` starts from that of its holder.
+    /// The base URL when an element was inserted. A blank document or a `srcdoc` starts from that of its holder.
     fn base_for(&self, element: NodeIndex, document: NodeIndex) -> Option<Url> {
         let documents: Vec<_> = [document].into_iter().chain(self.documents_above(document)).collect();
         documents.into_iter().rev().fold(None, |outer, root| {
             let own = Url::parse(self.page.graph[root].text(Key::Url)).ok().filter(|url| url.scheme() != "about");
             let url = own.or(outer)?;
             let href = |base| self.attributes(base, u64::MAX).get("href").and_then(|href| url.join(href).ok());
-            self.elements_in(root, "BASE").into_iter().take_while(|&base| base < element).find_map(href).or(Some(url))
+            let is_earlier = |&base: &NodeIndex| self.inserted_at(base) < self.inserted_at(element);
+            self.elements_in(root, "BASE").into_iter().take_while(is_earlier).find_map(href).or(Some(url))
         })
     }
 

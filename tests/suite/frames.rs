@@ -156,11 +156,10 @@ fn a_listener_has_an_edge_for_just_the_runs_that_outlive_a_frame() {
     let site = Site::pages(&[("/", page), ("/child", child), ("/outer", outer)]);
     let scan = crawl(&[&site.url("/"), &site.url("/outer")]);
     let runs = |path, id| scan.graph(path).matching(&format!("p#{id} > event listener")).len();
-    assert_eq!(runs("/", "moved"), 1);
     for path in ["/", "/outer"] {
         assert_eq!(
-            ["replaced", "taken", "used", "dead", "proxied"].map(|id| runs(path, id)),
-            [1, 1, 1, 0, 0],
+            ["replaced", "taken", "moved", "used", "dead", "proxied"].map(|id| runs(path, id)),
+            [1, 1, 1, 1, 0, 0],
             "{path}"
         );
     }
@@ -175,4 +174,94 @@ fn a_frames_next_document_starts_with_no_listeners() {
     record(&Site::pages(&[("/", page), ("/first", &first), ("/second", &second)]), &[])
         .has("document(second) > event listener > second \n document(second) > event listener > top")
         .lacks("second > remove event listener");
+}
+
+#[test]
+fn what_a_frames_second_document_loads_and_runs_is_its_own() {
+    let page =
+        "<script>/*top*/ function listen(target, callback) { target.addEventListener('load', callback) }</script>
+        <iframe src=first></iframe>";
+    let document = |name: &str, then: &str| {
+        ok(format!(
+            "<link id={name} rel=stylesheet href=sheet.css><script type=module src={name}.js></script><script>/*{name}*/
+            setTimeout('/' + '*timer*' + '/ 1'); parent.listen(window, () => {{ /* the same text */ }});
+            Promise.allSettled([new FontFace('f', 'url(font)').load(), new Promise((done) => onload = done),
+                new Promise((done) => new Worker('worker.js').onmessage = done)]).then(() => setTimeout(() => {then}))</script>"
+        ))
+    };
+    let file = |kind: &str, text: &str| ok(text).header("content-type", kind).header("cache-control", "no-store");
+    let site = Site::replies(vec![
+        ("/", ok(page)),
+        ("/first", document("first", "location = 'second'")),
+        ("/second", document("second", "0")),
+        ("/sheet.css", file("text/css", "@import 'imported.css';")),
+        ("/first.js", file("text/javascript", "import './shared.js'")),
+        ("/second.js", file("text/javascript", "import './shared.js'")),
+        ("/shared.js", file("text/javascript", "1")),
+        ("/worker.js", file("text/javascript", "fetch('/ping').then(() => postMessage(1))")),
+    ]);
+    let graph = record(&site, &[]);
+    for name in ["first", "second"] {
+        graph.has(&format!(
+            "link#{name} > request start > /imported.css ~ frame id=document({name})
+             {name}.js > execute > shared.js
+             {name} > execute > timer
+             {name} > request start > /font
+             {name} > request start > /worker.js
+             {name} > execute > worker.js
+             worker.js > request start > /ping ~ frame id=document({name})"
+        ));
+        assert_eq!(graph.matching(&format!("document({name}) > event listener > {name} | key=load")).len(), 2);
+    }
+}
+
+#[test]
+fn a_javascript_url_replaces_a_document() {
+    let page = "<iframe id=slot></iframe><script>/*app*/
+        const show = (name) => { slot.contentWindow.markup = `<p id=${name}><img src=${name}>`; slot.src = 'javascript:markup' };
+        slot.onload = () => { slot.onload = null; show('second') }; show('first')</script>";
+    let site = Site::pages(&[
+        ("/", page),
+        ("/top", r#"<p>old<script>onload = () => location = 'javascript:"<p id=new>"'</script>"#),
+    ]);
+    let scan = crawl(&[&site.url("/"), &site.url("/top")]);
+    let graph = scan.graph("/");
+    let frame_of = |claim| {
+        let place = graph.lines.iter().position(|line| line.starts_with(claim)).unwrap();
+        graph.page.edges().nth(place).unwrap().1.data.int(webvac::graph::Key::FrameId)
+    };
+    let [first, second] = ["parser > create node > p#first", "parser > create node > p#second"].map(frame_of);
+    assert_ne!(first, second);
+    assert_eq!(["img > request start > /first", "img > request start > /second"].map(frame_of), [first, second]);
+    scan.graph("/top").has("parser > create node > p#new \n parser > remove node > html");
+}
+
+#[test]
+fn reopening_a_document_removes_just_the_listeners_that_it_had() {
+    let page = "<iframe id=slot></iframe><script>/*app*/
+        const inner = slot.contentDocument, button = document.createElement('button'), heard = () => {};
+        for (const round of [1, 2]) {
+            inner.open(); inner.write('<body>'); inner.close(); inner.body.append(button);
+            button.addEventListener('click', heard); button.onclick = heard; button.click();
+        }
+        inner.write('<script>/' + '*written*' + `/ addEventListener('ping', () => {})<\\/script>`); inner.close();
+        slot.contentWindow.dispatchEvent(new Event('ping'))</script>";
+    let graph = record_page(page);
+    graph.has("document(about:blank) > event listener > written").lacks("app > remove event listener ~ key=ping");
+    let counts = ["button > event listener > app", "app > remove event listener > button ~ cause=document.open"];
+    assert_eq!(counts.map(|claim| graph.matching(claim).len()), [4, 4]);
+}
+
+#[test]
+fn losses_are_counted_in_a_frame_or_worker_that_has_gone() {
+    let page = "<iframe id=frame src='http://other.localhost:{port}/busy'></iframe><script>
+        onmessage = () => frame.remove(); const worker = new Worker('busy.js'); worker.onmessage = () => worker.terminate()</script>";
+    let busy = "for (let turn = 0; turn < 1100; turn++) navigator.userAgent; setTimeout(() => (self.parent ?? self).postMessage(1, { targetOrigin: '*' }))";
+    let site = Site::replies(vec![
+        ("/", ok(page)),
+        ("/busy", ok(format!("<script>{busy}</script>"))),
+        ("/busy.js", ok(busy).header("content-type", "text/javascript")),
+    ]);
+    let graph = crawl(&[&site.url("/")]).graph("/");
+    assert_eq!((graph.page.count("calls_dropped"), graph.page.is_partial()), (200, true));
 }

@@ -269,7 +269,11 @@ fn a_frames_later_navigation_is_not_tied_to_what_only_looks_like_its_cause() {
         "/a/waits" => {
             ok("<meta http-equiv=refresh content='600; url=next?'><meta http-equiv=refresh content='600; url=next'>")
         }
-        "/based" => ok("<base href=/c/><meta http-equiv=refresh content='0; url=from-base'>"),
+        "/based" => {
+            ok("<script>const make = (tag, attributes) => Object.assign(document.createElement(tag), attributes);
+            const meta = make('meta', { httpEquiv: 'refresh', content: '0; url=from-base' });
+            document.head.append(make('base', { href: '/c/' }), meta)</script>")
+        }
         "/early" => ok("<meta http-equiv=refresh content='0; url=before-base'><base href=/c/>"),
         "/ad.js" => ok("three.src = 'banner'"),
         _ => ok("there"),

@@ -116,7 +116,7 @@ function realmOf(value) {
     const found = hub.pageProxies.get(link) ?? hub.realmOfPrototype.get(link);
     if (found) return found;
   }
-  return lastingRealm(realm);
+  return realm.eldest;
 }
 
 /**

@@ -22,8 +22,10 @@ function isUnderCap(site, { name }) {
   if (!site.calls) return true;
   const count = (site.calls.get(name) ?? 0) + 1;
   site.calls.set(name, count);
-  if (count > MAX_CALLS_PER_SITE && !hub.stopped) hub.losses.calls++;
-  return count <= MAX_CALLS_PER_SITE;
+  if (count <= MAX_CALLS_PER_SITE) return true;
+  hub.losses.calls++;
+  queueFlush();
+  return false;
 }
 
 /**

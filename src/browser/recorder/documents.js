@@ -37,8 +37,47 @@ function reportDocument() {
   followParser();
 }
 
+const NativeEvent = Event;
+const rootElementOf = member("Document", "documentElement");
+let probeHeard = false;
+/** @type {{root: Element | null} | null} What the document held before the running call, which may reopen it. */
+let beforeCall = null;
+
+/**
+ * Runs `open` or `write`. A script that they write must find the old listeners forgotten already.
+ * @param {() => unknown} run
+ */
+function mayReopen(run) {
+  const before = (beforeCall = { root: rootElementOf(document) });
+  try {
+    return run();
+  } finally {
+    noticeReopening(before);
+  }
+}
+
+/** @param {NonNullable<typeof beforeCall>} before */
+function noticeReopening({ root }) {
+  beforeCall = null;
+  // Only a call that really started over has erased our listener.
+  probeHeard = false;
+  dispatch(realmGlobal, new NativeEvent(settings.secret));
+  if (probeHeard) return;
+  actAs(hub.acting?.site ?? UNKNOWN);
+  forgetListeners(realmGlobal);
+  forgetListeners(document);
+  if (root) {
+    forgetListeners(root);
+    const trees = collectShadowRoots(root, list(root));
+    for (let i = 0; i < trees.length; i++) forEachMatch(trees[i], "*", forgetListeners);
+  }
+  followParser();
+  listenToWindow();
+}
+
 /** A frame's first real document can take over its initial one's window, where we already ran. */
 function noticeDocument() {
+  if (beforeCall) noticeReopening(beforeCall);
   if (isReused(realm)) {
     const { acting } = hub;
     drain();

@@ -92,29 +92,32 @@ function newHub() {
 /**
  * Asks the frames that we can reach for their hub, by an event whose name no page knows.
  * It goes to `performance` because `document.open` erases listeners on the window.
- * @returns {Hub | undefined}
+ * @returns {{hub?: Hub, eldest?: Realm}}
  */
 function findHub() {
-  if (!inWindow || window.parent === window) return undefined;
+  /** @type {ReturnType<typeof findHub>} */
+  const detail = {};
+  if (!inWindow || window.parent === window) return detail;
   const performanceOf = uncurry(/** @type {any} */ (getOwnPropertyDescriptor(window, "performance")).get);
   const frameCountOf = uncurry(/** @type {any} */ (getOwnPropertyDescriptor(window, "length")).get);
-  /** @type {{hub?: Hub}} */
-  const detail = {};
   const candidates = [window.parent, /** @type {Window} */ (window.top)];
   for (const other of candidates) {
     // A cross-origin window has no prototype. Only such a window's `length` is safe from the page.
     const reachable = getPrototypeOf(other) !== null;
     if (reachable) dispatch(performanceOf(other), new CustomEvent(settings.secret, { detail }));
-    if (detail.hub) break;
+    if (detail.hub) return other === window.parent || other === window.top ? detail : { hub: detail.hub };
     for (let i = 0, count = reachable ? frameCountOf(other) : other.length; i < count; i++) candidates.push(other[i]);
   }
-  return detail.hub;
+  return detail;
 }
 
-const hub = findHub() ?? newHub();
+const { hub = newHub(), eldest } = findHub();
 if (inWindow) {
   const detailOf = member("CustomEvent", "detail");
-  addListener(performance, settings.secret, (/** @type {Event} */ event) => { detailOf(event).hub = hub; });
+  addListener(performance, settings.secret, (/** @type {Event} */ event) => {
+    detailOf(event).hub = hub;
+    detailOf(event).eldest = realm.eldest;
+  });
 }
 
 /** @param {Realm} other */
@@ -134,14 +137,14 @@ function homeRealm() {
   return hub.realms[0];
 }
 
-/**
- * The top window outlives all frames, but may be another origin's.
- * @param {Realm} otherwise
- */
-const lastingRealm = (otherwise) => (hub.realms[0].isTop ? hub.realms[0] : otherwise);
-
 /** @param {Realm} sender */
 function flush(sender = homeRealm()) {
+  // With every batch, as a frame or worker can go at any time.
+  const { events, calls, values, faults } = hub.losses;
+  if (events + calls + values + faults > 0) {
+    append([EVENT.totals, 0, events, calls, values, faults]);
+    hub.losses = { events: 0, calls: 0, values: 0, faults: 0 };
+  }
   const { buffer, buffered } = hub;
   if (buffered === 1) return;
   buffer[0] = hub.id;
@@ -182,11 +185,12 @@ function append(fields) {
 /** @param {Field[]} fields */
 function emit(...fields) {
   if (hub.stopped) return;
-  if (++hub.events > MAX_EVENTS) {
-    hub.losses.events++;
-    return;
-  }
-  append(fields);
+  if (++hub.events > MAX_EVENTS) hub.losses.events++;
+  else append(fields);
+  queueFlush();
+}
+
+function queueFlush() {
   if (hub.flushQueued) return;
   hub.flushQueued = true;
   hub.bufferedSince = now();

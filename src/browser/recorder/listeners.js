@@ -43,7 +43,7 @@ function callbackTextId(callback) {
   return id;
 }
 
-/** @param {any} target an element or a window */
+/** @param {any} target */
 const realmShowing = (target) => (idOf(target) && hub.realmOfDocument.get(ownerDocumentOf(target))) || realmOf(target);
 
 /**
@@ -116,13 +116,13 @@ const addingListener = onCall(function trap(native, receiver, args) {
   const type = `${args[0]}`;
   const options = readOptions(argument(args, 2), true);
   const { capture, once, signal } = options;
+  noticeDocument();
   const slot = listenersIn(target, `${capture ? "capture" : "bubble"} ${type}`);
   const existing = slot.get(callback);
   const registering = registeringRealm(target, args, callback);
   const { invoke } = registering;
   if (existing) return invoke(native, target, [type, existing.installed, options]);
 
-  noticeDocument();
   drain();
   const site = callerOf(trap, args);
   /** @param {Site} remover */
@@ -189,13 +189,13 @@ function replaceHandler(target, name, handler) {
   const type = slice(name, 2);
   const old = slot.get(null);
   if (old) reportRemoved(old);
-  const home = handler ? lastingRealm(typeof handler === "function" ? realmOf(handler) : realmShowing(handler)) : null;
-  if (old && old.home === home) return old;
+  if (old && handler && isAlive(old.home)) return old;
   if (old) removeListener(target, type, old.spy);
-  if (!home) {
+  if (!handler) {
     slot.delete(null);
     return null;
   }
+  const home = realmShowing(target).eldest;
   const listener = newListener(home);
   home.invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
   slot.set(null, listener);
@@ -243,7 +243,7 @@ function noticeHandlerAttribute(element, name) {
 }
 
 /**
- * `document.open` erases the listeners of the window and the document without a word.
+ * `document.open` erases listeners without a word.
  * @param {object} target
  */
 function forgetListeners(target) {

@@ -87,8 +87,16 @@ const NOTHING = bare({});
 const PLAIN = { value: plainMutator };
 const MAKER = { value: maker("") };
 const MARKUP = { value: maker("markup"), set: mutator("markup") };
-const reopening = mutator("write", (_, receiver) => {
-  hub.realmOfDocument.get(receiver)?.reopened();
+
+/** @type {(native: AnyFunction, receiver: any, args: any[]) => unknown} */
+function callOpener(native, receiver, args) {
+  const owner = hub.realmOfDocument.get(receiver);
+  const run = () => apply(native, receiver, args);
+  return owner ? owner.mayReopen(run) : run();
+}
+
+const reopening = onCall(function trap(native, receiver, args) {
+  return acting(trap, args, "write", () => callOpener(native, receiver, args));
 });
 const trustedHtmlText = member("TrustedHTML", "toString");
 
@@ -115,9 +123,7 @@ function writer(ending) {
       for (let i = 0; i < args.length; i++) text += writtenText(args[i]);
       actAs(site, "write");
       emit(EVENT.written, idOf(receiver), idOf(currentScriptOf(receiver)), text + ending);
-      apply(native, receiver, args);
-      drain();
-      hub.realmOfDocument.get(receiver)?.reopened();
+      callOpener(native, receiver, args);
     });
   });
 }

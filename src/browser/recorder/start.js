@@ -5,7 +5,7 @@ const isTop = inWindow && window.top === window;
 /** @type {Realm} */
 const realm = {
   global: realmGlobal,
-  isTop,
+  get eldest() { return eldest ?? realm; },
   document: inWindow ? document : null,
   documentId: 0,
   secluded: false,
@@ -18,25 +18,12 @@ const realm = {
   adopt: (callback) => (event) => callback(event),
   standIn,
   later: nativeQueueMicrotask,
-  reopened() {
-    // Only a `document.open` that really started over has erased our listener.
-    probeHeard = false;
-    dispatch(realmGlobal, new NativeEvent(settings.secret));
-    if (probeHeard) return;
-    actAs(hub.acting?.site ?? UNKNOWN);
-    forgetListeners(realmGlobal);
-    forgetListeners(document);
-    followParser();
-    listenToWindow();
-  },
+  mayReopen,
 };
 hub.realms[hub.realms.length] = realm;
 hub.realmOfPrototype.set(Array.prototype, realm).set(Object.prototype, realm);
 // A frame's `window` is the same object after it navigates, but has lost its listeners.
 hub.listeners.delete(realmGlobal);
-
-const NativeEvent = Event;
-let probeHeard = false;
 
 /**
  * The window is navigating, so this is our last look at its document.
@@ -67,9 +54,7 @@ function catchUp() {
     reconcile();
     reportUnfinishedLoads();
   }
-  // Written even past the cap on events, as it says how many were lost.
-  const { events, calls, values, faults } = hub.losses;
-  append([EVENT.totals, countPendingTimers(), events, calls, values, faults]);
+  append([EVENT.totals, countPendingTimers(), 0, 0, 0, 0]);
 }
 
 hideStandIns();

@@ -27,7 +27,8 @@ interface Site {
 /** One global object: a window or a worker. */
 interface Realm {
   global: any;
-  isTop: boolean;
+  /** The outermost window above it that shares its hub, and so outlives it, or else itself. */
+  readonly eldest: Realm;
   document: Document | null;
   documentId: number;
   /** V8 hides an initial empty document's frames from other realms' stacks, and theirs from it. */
@@ -42,7 +43,7 @@ interface Realm {
   trace(message: string): void;
   currentDocument(): Document;
   noticeDocument(): void;
-  reopened(): void;
+  mayReopen(run: () => unknown): unknown;
 }
 
 interface Listener {

@@ -10,8 +10,9 @@ use loader::Loader;
 use regex::Regex;
 use url::Url;
 
+use super::senders::Senders;
 use crate::capture::{
-    Batch, DocumentLog, Entry, Event, Exchange, FrameId, HubId, LoadOutcome, NodeRef, Outcome, PARSER_SITE, Realm, Via,
+    Batch, DocumentLog, Entry, Event, Exchange, HubId, LoadOutcome, NodeRef, Outcome, PARSER_SITE, RealmId, Via,
 };
 use crate::site::without_fragment;
 
@@ -40,13 +41,13 @@ pub struct Claims {
     named_by_scripts: HashMap<String, HashSet<String>>,
     /// The window document that each node was last put in, as far as can be told without a tree.
     documents: HashMap<ElementRef, NodeRef>,
-    frames: HashMap<ElementRef, FrameId>,
+    realms: HashMap<ElementRef, RealmId>,
     /// Each request's element, and whether another fits as well.
     matched: HashMap<usize, (ElementRef, bool)>,
 }
 
 impl Claims {
-    pub fn new(log: &DocumentLog, batches: &[Option<Batch>]) -> Self {
+    pub fn new(log: &DocumentLog, batches: &[Option<Batch>], senders: &Senders) -> Self {
         let mut claims = Self::default();
         let mut last_batches = HashMap::default();
         for (index, (entry, batch)) in log.entries.iter().zip(batches).enumerate() {
@@ -61,16 +62,14 @@ impl Claims {
                     }
                     Event::WindowDocument(id, ..) => {
                         claims.documents.insert((*hub, *id), *id);
-                        if let Realm::Window { frame } = &log.realms[realm.0] {
-                            claims.frames.insert((*hub, *id), frame.clone());
-                        }
+                        claims.realms.insert((*hub, *id), *realm);
                     }
                     _ => claims.read(*hub, event, (after_entry, index), by_parser, &via),
                 }
             }
         }
         for (index, exchange) in log.exchanges.iter().enumerate() {
-            claims.assign(index, exchange, log);
+            claims.assign(index, exchange, log, senders);
         }
         claims
     }
@@ -164,8 +163,8 @@ impl Claims {
         self.claims_on(url).iter_mut().rfind(|claim| claim.element == element && !claim.by_css)
     }
 
-    fn frame_of(&self, (hub, node): ElementRef) -> Option<&FrameId> {
-        self.frames.get(&(hub, *self.documents.get(&(hub, node))?))
+    fn realm_of(&self, (hub, node): ElementRef) -> Option<RealmId> {
+        self.realms.get(&(hub, *self.documents.get(&(hub, node))?)).copied()
     }
 
     fn could_have_made(&self, claim: &Claim, exchange: &Exchange) -> bool {
@@ -183,7 +182,7 @@ impl Claims {
             Some(element) => {
                 // An image that waits to be seen, or is in a template, would have told of an answer.
                 let is_idle_image = element.tag == "img"
-                    && (element.is_lazy || self.frame_of(claim.element).is_none())
+                    && (element.is_lazy || self.realm_of(claim.element).is_none())
                     && claim.replaced_in.is_none()
                     && !matches!(exchange.outcome, Outcome::Unanswered);
                 element.loads(&exchange.kind) && (claim.ended.is_some() || !is_idle_image && !element.is_idle_script())
@@ -193,7 +192,7 @@ impl Claims {
     }
 
     /// Gives a request to the earliest element that could have made it and had not loaded the URL already.
-    fn assign(&mut self, index: usize, exchange: &Exchange, log: &DocumentLog) -> Option<()> {
+    fn assign(&mut self, index: usize, exchange: &Exchange, log: &DocumentLog, senders: &Senders) -> Option<()> {
         let claims = self.by_url.get(exchange.url()).filter(|_| exchange.worker.is_none())?;
         let initiator = &exchange.initiator;
         let is_import = initiator.is_script && initiator.stack.is_empty() && initiator.url.is_some();
@@ -201,7 +200,8 @@ impl Claims {
             return None;
         }
         let fitting = || claims.iter().enumerate().filter(|(_, claim)| self.could_have_made(claim, exchange));
-        let is_elsewhere = |claim: &Claim| self.frame_of(claim.element) != exchange.frame.as_ref();
+        let is_elsewhere =
+            |claim: &Claim| !self.realm_of(claim.element).is_some_and(|realm| senders.is_from(exchange, realm));
         let (place, best) = fitting().min_by_key(|(_, claim)| {
             let is_lazy = self.elements.get(&claim.element).is_some_and(|element| element.is_lazy);
             (is_elsewhere(claim), claim.ended.is_none(), is_lazy)
@@ -244,7 +244,7 @@ impl Claims {
         let applies = |link: &ElementRef| self.elements.get(link).is_some_and(|link| link.is_related("stylesheet"));
         let preloader = self.element_for(sheet).filter(|element| !applies(element))?;
         let links = self.by_url.get(log.exchanges[sheet].url())?.iter().map(|claim| claim.element);
-        links.filter(applies).find(|&link| self.frame_of(link) == self.frame_of(preloader))
+        links.filter(applies).find(|&link| self.realm_of(link) == self.realm_of(preloader))
     }
 
     /// Whether an element that loaded a URL did so with no request of its own.
@@ -254,7 +254,7 @@ impl Claims {
     }
 }
 
-/// The request for the style sheet that named this request's URL.
+/// The latest request for the style sheet that named this request's URL.
 pub fn style_sheet_behind(exchange: &Exchange, log: &DocumentLog) -> Option<usize> {
     let url = exchange
         .initiator
@@ -263,7 +263,9 @@ pub fn style_sheet_behind(exchange: &Exchange, log: &DocumentLog) -> Option<usiz
         .filter(|url| !exchange.initiator.is_script && *url != without_fragment(&log.url))?;
     let earlier = log.exchanges.iter().take_while(|other| other.id != exchange.id).enumerate();
     let sheets = earlier.filter(|(_, other)| other.kind == "Stylesheet" && other.hops.iter().any(|hop| hop.url == url));
-    sheets.min_by_key(|(_, sheet)| sheet.frame != exchange.frame).map(|(index, _)| index)
+    sheets
+        .max_by_key(|(_, sheet)| (sheet.frame == exchange.frame, sheet.loader == exchange.loader))
+        .map(|(index, _)| index)
 }
 
 pub fn css_urls(css: &str, base: &str) -> Vec<Url> {

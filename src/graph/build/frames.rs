@@ -181,7 +181,10 @@ impl Builder<'_> {
     pub(super) fn bind_window_document(&mut self, id: NodeRef, true_origin: &str) {
         let Realm::Window { frame } = &self.log.realms[self.realm.0] else { return };
         self.open_pending(frame, Some(self.actor.clone()));
-        let Some(document) = self.frames.shown_in(frame) else { return };
+        let Some(mut document) = self.frames.shown_in(frame) else { return };
+        if self.frames.realms.contains_key(&document) {
+            document = self.replace_document(frame, document);
+        }
         self.frames.blank_maker = self.frames.unfilled.shift_remove(&document);
         self.frames.realms.insert(document, self.realm);
         self.frames.documents.insert(self.realm, document);
@@ -189,6 +192,20 @@ impl Builder<'_> {
         if self.origin_of(document) != true_origin {
             self.out.graph[self.dom.get(document).index].data.set(Key::Origin, true_origin);
         }
+    }
+
+    /// A `javascript:` URL or XSLT brings a new document with no navigation. A graph has only one top root.
+    fn replace_document(&mut self, id: &FrameId, old: DomId) -> DomId {
+        let Some(owner) = self.frames.frames[id].owner.and_then(|(hub, element)| self.dom.find(hub, element)) else {
+            self.set_children(old, &[]);
+            return old;
+        };
+        let url = self.out.graph[self.dom.get(old).index].text(Key::Url).to_owned();
+        let new = self.open_document(&url, Some(owner), None, Actor::PARSER);
+        self.frames.by_loader.values_mut().filter(|document| **document == old).for_each(|document| *document = new);
+        let frame = self.frames.frames.entry(id.clone()).or_default();
+        (frame.shown, frame.shows_initial) = (Some(new), false);
+        new
     }
 
     pub(super) fn open_pending_frames(&mut self) {

@@ -56,8 +56,10 @@ impl Builder<'_> {
     pub(super) fn importer_of(&mut self, index: ScriptIndex, patience: Patience) -> Option<Executor> {
         let script = &self.log.scripts[index.0];
         let is_import = script.is_module || matches!(self.log.realms[script.realm.0], Realm::Worker { .. });
-        let request =
-            self.requests.first_for(without_fragment(&script.url), script.realm, self.log).filter(|_| is_import)?;
+        let request = self
+            .requests
+            .first_for(without_fragment(&script.url), script.realm, self.log, &self.senders)
+            .filter(|_| is_import)?;
         let Some((hub, preloader)) = self.claims.element_for(request) else {
             let importer = self.importing_script(request)?;
             self.place_script(importer.script()?, None, patience)?;
@@ -104,7 +106,7 @@ impl Builder<'_> {
             script.is_module
                 && (script.url.is_empty() || without_fragment(&script.url) == without_fragment(base))
                 && (script.start..=script.end).contains(&place)
-                && self.requests.is_from(exchange, script.realm, self.log)
+                && self.senders.is_from(exchange, script.realm)
         };
         let fitting: Vec<_> =
             (0..self.log.scripts.len()).map(ScriptIndex).filter(|index| fits(script_at(index))).collect();

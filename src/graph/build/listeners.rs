@@ -37,7 +37,8 @@ pub struct Listeners {
     all: Vec<Listener>,
     by_ref: HashMap<(HubId, ListenerRef), usize>,
     callbacks: HashMap<(HubId, u32), Text>,
-    definers: HashMap<(HubId, u32, Option<ScriptIndex>), Definer>,
+    /// By callback and by the stack that registered it.
+    definers: HashMap<(HubId, u32, Vec<ScriptIndex>), Definer>,
     /// Handlers that have no script yet, by the hash of their text.
     uncompiled: HashMap<String, Vec<usize>>,
 }
@@ -129,7 +130,7 @@ impl Builder<'_> {
     fn definer_of(&mut self, callback: u32) -> Definer {
         let registrar = self.actor.script();
         let Some(text) = self.listeners.callbacks.get(&(self.hub, callback)) else { return Some((registrar?, false)) };
-        let key = (self.hub, callback, registrar);
+        let key = (self.hub, callback, self.actor.stack().collect());
         if let Some(&known) = self.listeners.definers.get(&key) {
             return known;
         }

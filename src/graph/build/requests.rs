@@ -7,6 +7,7 @@ use super::actors::Actor;
 use super::claims::style_sheet_behind;
 use super::dom::{DomId, Role};
 use super::scripts::script_id;
+use super::senders::Senders;
 use super::{Builder, Patience, Task};
 use crate::capture::{
     DocumentLog, Exchange, Hop, LoadOutcome, Millis, NodeRef, Outcome, Realm, RealmId, Response, ServedBy,
@@ -54,13 +55,6 @@ impl Requests {
         Self { started, by_url, shared_loads: 0, bodies_missing: 0, pending: 0 }
     }
 
-    pub fn is_from(&self, exchange: &Exchange, realm: RealmId, log: &DocumentLog) -> bool {
-        match &log.realms[realm.0] {
-            Realm::Window { frame } => exchange.worker.is_none() && exchange.frame.as_ref() == Some(frame),
-            Realm::Worker { .. } => exchange.worker == Some(realm),
-        }
-    }
-
     fn with_url(&self, url: &str) -> impl Iterator<Item = usize> {
         self.by_url.get(url).into_iter().flatten().copied()
     }
@@ -70,11 +64,11 @@ impl Requests {
     }
 
     /// The first request for a script's URL, from its own realm and not a prefetch if there is one.
-    pub fn first_for(&self, url: &str, realm: RealmId, log: &DocumentLog) -> Option<usize> {
+    pub fn first_for(&self, url: &str, realm: RealmId, log: &DocumentLog, senders: &Senders) -> Option<usize> {
         let for_code =
             self.with_url(url).filter(|&index| matches!(log.exchanges[index].kind.as_str(), "Script" | "Other"));
         for_code.min_by_key(|&index| {
-            (!self.is_from(&log.exchanges[index], realm, log), log.exchanges[index].kind != "Script")
+            (!senders.is_from(&log.exchanges[index], realm), log.exchanges[index].kind != "Script")
         })
     }
 }
@@ -156,7 +150,7 @@ impl Builder<'_> {
             let data = if exchange.position == 0 {
                 named_by
             } else if script.is_none()
-                && let Some(submitter) = self.scripts.take_submitter(exchange.url())
+                && let Some(submitter) = self.queued.take_submitter(exchange.url())
             {
                 self.out.with_doubt(
                     by_script.with_some(Key::InitiatorScript, submitter.script().map(script_id)),
@@ -176,7 +170,7 @@ impl Builder<'_> {
         let actor = match importer {
             Some(_) if !exchange.initiator.stack.is_empty() => self.actor_from_frames(&exchange.initiator.stack),
             Some(importer) => importer,
-            None => self.actor_with_no_stack(exchange, patience)?,
+            None => self.actor_with_no_stack(exchange, document, patience)?,
         };
         // The sheet's own rules may name the URL as well.
         let actor = Actor { ambiguous: actor.ambiguous || sheet.is_some(), ..actor };
@@ -184,14 +178,15 @@ impl Builder<'_> {
     }
 
     /// The script that said it would load the URL, else the parser if it can have, else nobody.
-    fn actor_with_no_stack(&self, exchange: &Exchange, patience: Patience) -> Option<Actor> {
+    fn actor_with_no_stack(&self, exchange: &Exchange, document: DomId, patience: Patience) -> Option<Actor> {
         let url = exchange.url();
         let is_for_worker = |realm: &Realm| matches!(realm, Realm::Worker { url: own, .. } if own == url);
         let needs_script = matches!(exchange.kind.as_str(), "Fetch" | "XHR" | "WebSocket" | "EventSource")
             || exchange.initiator.is_script
             || self.log.realms.iter().any(is_for_worker)
+            || self.queued.has_load(url)
             || self.claims.is_named_by_script(url);
-        match self.scripts.starter_of(url) {
+        match self.starter_of_request(exchange, document, patience) {
             None if needs_script && patience == Patience::MayWait => None,
             // The parser's would have an element. These come of rules, animations and calls that no hook saw.
             None if needs_script || matches!(exchange.kind.as_str(), "Image" | "Font" | "Ping") => Some(Actor::UNKNOWN),

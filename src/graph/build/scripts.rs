@@ -1,11 +1,9 @@
 //! Puts each compiled script into the graph under what ran it.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use percent_encoding::percent_decode_str;
 
 use super::actors::{Actor, Who};
 use super::dom::DomId;
@@ -15,7 +13,7 @@ use crate::capture::{
 };
 use crate::graph::{Data, EdgeType, Key, NodeIndex, NodeType};
 use crate::sha256_hex;
-use crate::site::{without_fragment, without_query};
+use crate::site::without_fragment;
 
 /// A script element that has yet to run.
 struct ScriptElement {
@@ -69,8 +67,6 @@ pub struct Scripts {
     /// Under both its hash and its URL.
     by_name: HashMap<String, Vec<ScriptIndex>>,
     elements: IndexMap<DomId, ScriptElement>,
-    /// By the hash of the code, or for loads by URL.
-    queued: HashMap<(QueuedKind, String), VecDeque<(Actor, Text)>>,
     line_starts: HashMap<ScriptIndex, Vec<u32>>,
     pub sources_missing: u64,
 }
@@ -82,7 +78,6 @@ impl Scripts {
             compiled: 0,
             by_name: HashMap::default(),
             elements: IndexMap::new(),
-            queued: HashMap::default(),
             line_starts: HashMap::default(),
             sources_missing: 0,
         }
@@ -152,28 +147,6 @@ impl Scripts {
         let column = if line == 0 { frame.column.checked_sub(script.start.1)? } else { frame.column };
         Some(starts.get(line as usize)? + column)
     }
-
-    pub fn starter_of(&self, url: &str) -> Option<Actor> {
-        let starters = self.queued.get(&(QueuedKind::Load, without_fragment(url).to_owned()))?;
-        starters.front().map(|(actor, _)| Actor { ambiguous: disagree(starters), ..actor.clone() })
-    }
-
-    /// The last one stays, as an interval compiles its string on every run.
-    fn take_queued(&mut self, kind: QueuedKind, key: &str) -> Option<(Actor, Text)> {
-        let queue = self.queued.get_mut(&(kind, key.to_owned()))?;
-        if disagree(queue) {
-            queue.iter_mut().for_each(|(actor, _)| actor.ambiguous = true);
-        }
-        if queue.len() > 1 || kind == QueuedKind::Form { queue.pop_front() } else { queue.front().cloned() }
-    }
-
-    pub fn take_submitter(&mut self, url: &str) -> Option<Actor> {
-        Some(self.take_queued(QueuedKind::Form, without_query(url))?.0)
-    }
-}
-
-fn disagree(queue: &VecDeque<(Actor, Text)>) -> bool {
-    queue.iter().any(|(actor, _)| actor.who != queue[0].0.who)
 }
 
 /// V8's own ids repeat from one process to the next, and a page can span several.
@@ -246,21 +219,6 @@ impl Builder<'_> {
         Some(())
     }
 
-    pub(super) fn queue_code(&mut self, kind: QueuedKind, given: &Text) {
-        let (key, text) = match kind {
-            QueuedKind::Timer => (sha256_hex(&**given), given.clone()),
-            QueuedKind::Load => (without_fragment(given).into(), given.clone()),
-            // A form's fields can take the place of its action's query.
-            QueuedKind::Form => (without_query(given).into(), given.clone()),
-            QueuedKind::Url => {
-                let Some(url) = url::Url::parse(given).ok().filter(|url| url.scheme() == "javascript") else { return };
-                let code = percent_decode_str(&url.as_str()["javascript:".len()..]).decode_utf8_lossy();
-                (sha256_hex(&*code), Text::from(&*code))
-            }
-        };
-        self.scripts.queued.entry((kind, key)).or_default().push_back((self.actor.clone(), text));
-    }
-
     /// `running` is the element whose code was running when the script acted.
     pub(super) fn place_script(
         &mut self,
@@ -297,9 +255,9 @@ impl Builder<'_> {
     pub(super) fn document_of_realm(&self, realm: RealmId) -> Option<DomId> {
         match &self.log.realms[realm.0] {
             Realm::Window { .. } => self.frames.document_in(realm),
-            Realm::Worker { url, .. } => {
+            Realm::Worker { .. } => {
                 let starter =
-                    self.scripts.starter_of(url).and_then(|actor| self.scripts.heading_element(actor.script()?));
+                    self.starter_of_worker(realm).and_then(|actor| self.scripts.heading_element(actor.script()?));
                 Some(starter.map_or(self.frames.top(), |element| self.dom.document_of(element)))
             }
         }
@@ -352,7 +310,7 @@ impl Builder<'_> {
         let hash = text_hash(script);
         let external = if script.is_module { "module" } else { "external file" };
         let queued = |this: &mut Self, kind, script_type| {
-            let (actor, text) = this.scripts.take_queued(kind, &hash)?;
+            let (actor, text) = this.take_queued_code(kind, &hash, script.realm)?;
             Some(Origin { text: Some(text), ..Origin::new(script_type, Executor::Actor(actor)) })
         };
         if script.url.is_empty() && !script.is_module {
@@ -371,10 +329,10 @@ impl Builder<'_> {
             }
         }
         // A worker's own script is its first, and has another URL if it was redirected.
-        if let Realm::Worker { url, .. } = &self.log.realms[script.realm.0]
+        if matches!(self.log.realms[script.realm.0], Realm::Worker { .. })
             && self.log.scripts.iter().position(|other| other.realm == script.realm) == Some(index.0)
         {
-            return Some(Origin::new(external, Executor::Actor(self.scripts.starter_of(url)?)));
+            return Some(Origin::new(external, Executor::Actor(self.starter_of_worker(script.realm)?)));
         }
         if let Some(origin) = self.take_element(script, &hash, running) {
             return Some(origin);

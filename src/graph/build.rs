@@ -128,7 +128,7 @@ pub fn build(log: &DocumentLog) -> Built {
         scripts: Scripts::new(log),
         imports: OnceCell::new(),
         written: Written::default(),
-        queued: Queued::default(),
+        queued: Queued::new(&batches),
         claims: Claims::new(log, &batches, &senders),
         senders,
         requests: Requests::new(log),

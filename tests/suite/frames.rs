@@ -265,3 +265,20 @@ fn losses_are_counted_in_a_frame_or_worker_that_has_gone() {
     let graph = crawl(&[&site.url("/")]).graph("/");
     assert_eq!((graph.page.count("calls_dropped"), graph.page.is_partial()), (200, true));
 }
+
+#[test]
+fn what_a_parent_asks_of_its_frame_is_drawn_in_its_turn_and_not_given_to_the_frame() {
+    let page = "<script>/*top*/ var code = '/' + '*timer*' + '/ parent.next()', turns = 0;
+        function next() {
+            if (turns++) return;
+            const inner = frames[0];
+            inner.setTimeout(code);
+            new inner.FontFace('f', 'url(font)').load().catch(() => setTimeout(() => localStorage.later = 1, 50));
+        }</script><iframe src=child></iframe>";
+    let child = "<script>/*child*/ setTimeout(parent.code)</script>";
+    let graph = record(&Site::pages(&[("/", page), ("/child", child)]), &[]);
+    let place = |claim| graph.lines.iter().position(|line| line.starts_with(claim)).unwrap();
+    assert!(place("top > request start > /font") < place("top > storage set"));
+    let runs = graph.matching("child > execute > timer");
+    assert_eq!(runs.iter().filter(|run| !run.contains("attribution=ambiguous")).count(), 1);
+}

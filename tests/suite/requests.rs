@@ -219,3 +219,14 @@ fn a_fetch_that_was_answered_is_no_error_unless_it_was_cut_short() {
         ))
         .lacks(" ~ > /never");
 }
+
+#[test]
+fn a_request_of_a_sheet_that_was_loaded_twice_is_in_doubt() {
+    let page = "<link rel=stylesheet href=sheet.css><body><script>onload = () => {
+        const link = Object.assign(document.createElement('link'), { rel: 'stylesheet', media: 'print', href: 'sheet.css' });
+        link.onload = () => { document.body.innerHTML = '<p>x'; document.body.offsetHeight }; document.head.append(link) }</script>";
+    let sheet =
+        ok("p { background: url(back) }").header("content-type", "text/css").header("cache-control", "no-store");
+    record(&Site::replies(vec![("/", ok(page)), ("/sheet.css", sheet)]), &[])
+        .has("link > request start > /back ~ attribution=ambiguous");
+}

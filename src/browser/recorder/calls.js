@@ -24,7 +24,7 @@ function isUnderCap(site, { name }) {
   site.calls.set(name, count);
   if (count <= MAX_CALLS_PER_SITE) return true;
   hub.losses.calls++;
-  queueFlush();
+  if (count === MAX_CALLS_PER_SITE + 1) queueFlush();
   return false;
 }
 

@@ -187,7 +187,7 @@ function emit(...fields) {
   if (hub.stopped) return;
   if (++hub.events > MAX_EVENTS) hub.losses.events++;
   else append(fields);
-  queueFlush();
+  if (hub.events <= MAX_EVENTS + 1) queueFlush();
 }
 
 function queueFlush() {

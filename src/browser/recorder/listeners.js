@@ -189,13 +189,13 @@ function replaceHandler(target, name, handler) {
   const type = slice(name, 2);
   const old = slot.get(null);
   if (old) reportRemoved(old);
-  if (old && handler && isAlive(old.home)) return old;
+  const home = (typeof handler === "function" ? realmOf(handler) : realmShowing(target)).eldest;
+  if (old && handler && old.home === home) return old;
   if (old) removeListener(target, type, old.spy);
   if (!handler) {
     slot.delete(null);
     return null;
   }
-  const home = realmShowing(target).eldest;
   const listener = newListener(home);
   home.invoke(addListener, null, [target, type, listener.spy, bare({ passive: true })]);
   slot.set(null, listener);

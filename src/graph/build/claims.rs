@@ -254,8 +254,8 @@ impl Claims {
     }
 }
 
-/// The latest request for the style sheet that named this request's URL.
-pub fn style_sheet_behind(exchange: &Exchange, log: &DocumentLog) -> Option<usize> {
+/// The latest request for the style sheet that named this request's URL, and whether another fits as well.
+pub fn style_sheet_behind(exchange: &Exchange, log: &DocumentLog) -> Option<(usize, bool)> {
     let url = exchange
         .initiator
         .url
@@ -263,9 +263,9 @@ pub fn style_sheet_behind(exchange: &Exchange, log: &DocumentLog) -> Option<usiz
         .filter(|url| !exchange.initiator.is_script && *url != without_fragment(&log.url))?;
     let earlier = log.exchanges.iter().take_while(|other| other.id != exchange.id).enumerate();
     let sheets = earlier.filter(|(_, other)| other.kind == "Stylesheet" && other.hops.iter().any(|hop| hop.url == url));
-    sheets
-        .max_by_key(|(_, sheet)| (sheet.frame == exchange.frame, sheet.loader == exchange.loader))
-        .map(|(index, _)| index)
+    let nearness = |sheet: &Exchange| (sheet.frame == exchange.frame, sheet.loader == exchange.loader);
+    let (index, best) = sheets.clone().max_by_key(|(_, sheet)| nearness(sheet))?;
+    Some((index, sheets.filter(|(_, sheet)| nearness(sheet) == nearness(best)).count() > 1))
 }
 
 pub fn css_urls(css: &str, base: &str) -> Vec<Url> {

@@ -128,13 +128,13 @@ impl Builder<'_> {
         let named_by =
             Data::default().with_some(Key::Initiator, exchange.initiator.url.as_deref().filter(|url| !url.is_empty()));
         let sheet = style_sheet_behind(exchange, self.log);
-        if let Some(sheet) = sheet.filter(|_| !self.claims.is_from_added_rule(exchange)) {
+        if let Some((sheet, in_doubt)) = sheet.filter(|_| !self.claims.is_from_added_rule(exchange)) {
             let applier = self.claims.applier_of(sheet, self.log).and_then(|(hub, link)| self.dom.find(hub, link));
-            match (applier, &self.requests.started[sheet]) {
-                (Some(link), _) => return Some((Requester::Element(link), named_by)),
-                (_, Some(started)) => return Some((started.requester.clone(), named_by)),
-                _ if may_wait => return None,
-                _ => {}
+            let started = || Some(self.requests.started[sheet].as_ref()?.requester.clone());
+            match applier.map(Requester::Element).or_else(started) {
+                Some(requester) => return Some((requester, self.out.with_doubt(named_by, in_doubt))),
+                None if may_wait => return None,
+                None => {}
             }
         }
 

@@ -83,3 +83,13 @@ fn work_that_waits_for_a_frame_or_for_idle_time_is_seen_in_every_tab() {
         }
     }
 }
+
+#[test]
+fn a_quick_interval_gets_to_see_the_response_that_it_polls_for() {
+    let page = "<script>function load(turn) {
+        const request = new XMLHttpRequest(); request.open('GET', '/part?' + turn); request.send();
+        const poll = setInterval(() => { if (request.readyState < 4) return; clearInterval(poll); turn < 4 ? load(turn + 1) : document.title = 'whole' }, 100);
+    } load(1)</script>";
+    let site = Site::pages(&[("/", page), ("/part", "part")]);
+    assert_eq!(crawl(&[&site.url("/")]).records[0]["title"], "whole");
+}

@@ -4,6 +4,9 @@ const HORIZON_MS = 1000;
 /** A timer that keeps re-arming stops holding the page once its chain has run this long, or this often. */
 const CHAIN_MS = 300;
 const CHAIN_LINKS = 20;
+/** An interval this quick may be polling for a response, for as long as a silent request holds the page. */
+const QUICK_INTERVAL_MS = 100;
+const POLLING_MS = 3000;
 const POLL_MS = 25;
 const FRAME_WAIT_MS = 250;
 
@@ -11,7 +14,8 @@ const nativeRequestFrame = inWindow ? requestAnimationFrame.bind(window) : null;
 const nativeRequestIdle = inWindow ? requestIdleCallback.bind(window) : null;
 const trustedScriptText = member("TrustedScript", "toString");
 
-/** @type {Map<number, {due: number, holds: boolean, chain: {due: number}}>} By the browser's timer id. */
+/** @typedef {{due: number, holds: boolean, chain: {due: number}, period: number, since: number}} Timer */
+/** @type {Map<number, Timer>} By the browser's timer id. */
 const timers = new SafeMap();
 /** @type {Map<string, {links: number, due: number}>} Timers with the same callback text and delay. */
 const chains = new SafeMap();
@@ -49,7 +53,8 @@ function noteTimeout(id, callback, delay) {
   if (chain.due <= time + 1) chain.links++;
   chain.due = time + delay;
   pruneHolds();
-  timers.set(id, { due: chain.due, chain, holds: chain.links < CHAIN_LINKS && chain.links * delay <= CHAIN_MS });
+  const holds = chain.links < CHAIN_LINKS && chain.links * delay <= CHAIN_MS;
+  timers.set(id, { due: chain.due, chain, holds, period: Infinity, since: time });
 }
 
 /** @param {string} name */
@@ -65,7 +70,7 @@ function timerStarter(name) {
     if (settings.graph && typeof handler === "function") args[0] = onBehalfOf(handler, site, registering);
     const id = registering.invoke(native, receiver, args);
     if (name === "setTimeout") noteTimeout(/** @type {number} */ (id), handler, delay);
-    else timers.set(/** @type {number} */ (id), { due: Infinity, holds: false, chain: { due: 0 } });
+    else timers.set(/** @type {number} */ (id), { due: Infinity, holds: false, chain: { due: 0 }, period: delay, since: now() });
     if (!settings.graph) return id;
 
     const extras = list();
@@ -135,13 +140,13 @@ function hookTimers() {
 
 /**
  * Calls `visit` with each timer of the hub's live realms that has yet to fire.
- * @param {(due: number, holds: boolean) => void} visit
+ * @param {(timer: Timer) => void} visit
  */
 function forEachPendingTimer(visit) {
   const time = now();
   for (let i = 0; i < hub.timers.length; i++) {
     if (!isAlive(hub.timers[i].realm)) continue;
-    hub.timers[i].timers.forEach(({ due, holds }) => { if (due > time) visit(due, holds); });
+    hub.timers[i].timers.forEach((timer) => { if (timer.due > time) visit(timer); });
   }
 }
 
@@ -155,9 +160,17 @@ function countPendingTimers() {
 function timeToIdle() {
   const time = now();
   let last = time;
-  forEachPendingTimer((due, holds) => { if (holds && due <= time + HORIZON_MS) last = max(last, due); });
+  forEachPendingTimer(({ due, holds }) => { if (holds && due <= time + HORIZON_MS) last = max(last, due); });
   hub.holds.forEach(({ due }) => { last = max(last, due); });
   return last - time;
+}
+
+/** Gives each young, quick interval one more run, in which to find what has just arrived. */
+function holdForPolls() {
+  const time = now();
+  forEachPendingTimer(({ period, since }) => {
+    if (period <= QUICK_INTERVAL_MS && time - since < POLLING_MS) holdPage(period + 1);
+  });
 }
 
 /**
@@ -185,6 +198,7 @@ function whenIdle(done) {
   let drawn = !inWindow;
   let busyTurns = 0;
   if (isTop) askForFrame();
+  holdForPolls();
   const check = () => {
     const { events } = hub;
     const wait = timeToIdle();

@@ -56,7 +56,7 @@ function mayReopen(run) {
   }
 }
 
-/** @param {NonNullable<typeof beforeCall>} before */
+/** @param {{root: Element | null}} before */
 function noticeReopening({ root }) {
   beforeCall = null;
   // Only a call that really started over has erased our listener.

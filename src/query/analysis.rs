@@ -9,7 +9,7 @@ use petgraph::visit::EdgeRef;
 
 use super::Link;
 use crate::capture::{Header, body_hash};
-use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType, PageGraph};
+use crate::graph::{Edge, EdgeIndex, EdgeType, Key, NodeIndex, NodeType, PageGraph};
 use crate::site::site_of_text;
 
 pub const UNKNOWN_PARTY: &str = "(unknown)";
@@ -169,6 +169,11 @@ impl<'a> Analysis<'a> {
 
     pub fn frame_of(&self, edge: &Edge) -> Option<NodeIndex> {
         self.dom.get(&edge.data.int(Key::FrameId)?).copied()
+    }
+
+    /// The element whose frame shows a document, and the edge that says so.
+    pub(super) fn owner_of(&self, root: NodeIndex) -> Option<(EdgeIndex, NodeIndex)> {
+        self.page.edges_into(root, EdgeType::CrossDom).first().copied()
     }
 
     pub fn party_of(&self, link: Link) -> String {

@@ -36,7 +36,7 @@ impl FilterLists {
         let owner = |index: usize| {
             let request = &analysis.requests[index];
             let root = analysis.frame_of(request.start()).filter(|_| request.kind() == "Document")?;
-            let &(_, owner) = analysis.page.edges_into(root, EdgeType::CrossDom).first()?;
+            let (_, owner) = analysis.owner_of(root)?;
             Some(Link::Element(owner, u64::MAX))
         };
         let verdict = |index: usize| match &rules[index] {
@@ -54,7 +54,7 @@ impl FilterLists {
         let kind = match request.kind() {
             "Document" => {
                 // The page that the user asked for is not the list's to block.
-                let (_, Link::Element(owner, _)) = analysis.cause(Link::Document(source?))? else { return None };
+                let (_, owner) = analysis.owner_of(source?)?;
                 source = analysis
                     .page
                     .edges_into(owner, EdgeType::CreateNode)

@@ -54,8 +54,8 @@ impl Analysis<'_> {
                 ))
             }
             Link::Element(node, before) => Some(self.cause_of_element(node, before)),
-            Link::Document(root) => match self.page.edges_into(root, EdgeType::CrossDom).first() {
-                Some(&(edge, owner)) => Some(("shown in", Link::Element(owner, graph[edge].id))),
+            Link::Document(root) => match self.owner_of(root) {
+                Some((edge, owner)) => Some(("shown in", Link::Element(owner, graph[edge].id))),
                 None => {
                     let &(edge, maker) = self.page.edges_into(root, EdgeType::CreateNode).first()?;
                     (graph[maker].kind == NodeType::Script).then(|| ("made by", self.actor(maker, &graph[edge])))

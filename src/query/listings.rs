@@ -200,8 +200,7 @@ impl Analysis<'_> {
     pub fn frame_rows(&self, filter: &Filter) -> Vec<Row> {
         let (make_row, graph, top) = (self.row_maker(filter), &self.page.graph, self.page.page_root());
         let row = |root: NodeIndex| {
-            let (link, owner) =
-                (Link::Document(root), self.page.edges_into(root, EdgeType::CrossDom).first().map(|(_, owner)| *owner));
+            let (link, owner) = (Link::Document(root), self.owner_of(root).map(|(_, owner)| owner));
             let actor = self.actor_behind(link);
             let placed = owner.and_then(|owner| {
                 [EdgeType::InsertNode, EdgeType::CreateNode]

@@ -26,7 +26,7 @@ impl Analysis<'_> {
     /// A link or a form's button leaves no trace. The page's own document has no cause.
     pub(super) fn navigator(&self, request: usize, root: NodeIndex) -> Option<Link> {
         let graph = &self.page.graph;
-        let &(shown, owner) = self.page.edges_into(root, EdgeType::CrossDom).first()?;
+        let (shown, owner) = self.owner_of(root)?;
         let earlier = graph.edges(owner).filter(|edge| edge.weight().kind == EdgeType::CrossDom && edge.id() < shown);
         let left =
             earlier.max_by_key(|edge| edge.id()).filter(|edge| graph[edge.target()].text(Key::Url) != "about:blank");

@@ -102,7 +102,7 @@ fn natives_of_a_removed_frame_still_register_callbacks() {
     for name in ["before", "borrowed", "after", "handler", "drawn", "timer", "promise", "proxy", "bare", "later"] {
         graph.has(&format!("borrower > storage set > local storage ~ key={name} "));
     }
-    assert_eq!(graph.matching("button > event listener >").len(), 5);
+    assert_eq!(graph.matching("button > event listener > borrower").len(), 5);
 }
 
 #[test]
@@ -226,10 +226,8 @@ fn a_javascript_url_replaces_a_document() {
     ]);
     let scan = crawl(&[&site.url("/"), &site.url("/top")]);
     let graph = scan.graph("/");
-    let frame_of = |claim| {
-        let place = graph.lines.iter().position(|line| line.starts_with(claim)).unwrap();
-        graph.page.edges().nth(place).unwrap().1.data.int(webvac::graph::Key::FrameId)
-    };
+    let frame_of =
+        |claim| graph.page.edges().nth(graph.place_of(claim)).unwrap().1.data.int(webvac::graph::Key::FrameId);
     let [first, second] = ["parser > create node > p#first", "parser > create node > p#second"].map(frame_of);
     assert_ne!(first, second);
     assert_eq!(["img > request start > /first", "img > request start > /second"].map(frame_of), [first, second]);
@@ -277,8 +275,7 @@ fn what_a_parent_asks_of_its_frame_is_drawn_in_its_turn_and_not_given_to_the_fra
         }</script><iframe src=child></iframe>";
     let child = "<script>/*child*/ setTimeout(parent.code)</script>";
     let graph = record(&Site::pages(&[("/", page), ("/child", child)]), &[]);
-    let place = |claim| graph.lines.iter().position(|line| line.starts_with(claim)).unwrap();
-    assert!(place("top > request start > /font") < place("top > storage set"));
+    assert!(graph.place_of("top > request start > /font") < graph.place_of("top > storage set"));
     let runs = graph.matching("child > execute > timer");
     assert_eq!(runs.iter().filter(|run| !run.contains("attribution=ambiguous")).count(), 1);
 }

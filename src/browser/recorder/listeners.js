@@ -181,7 +181,7 @@ function handlerTarget(element, name) {
  * Puts a new listener, or none, in a handler's one slot. Like the handler, its spy keeps its place.
  * @param {object | null} target
  * @param {string} name such as `onclick`
- * @param {unknown} handler a function, or the element that has it as an attribute
+ * @param {Function | boolean} handler true for an attribute
  */
 function replaceHandler(target, name, handler) {
   if (!target) return null;
@@ -234,7 +234,7 @@ const HANDLER_PROPERTY = {
 function noticeHandlerAttribute(element, name) {
   if (!ELEMENT_HANDLERS.has(name) && !(WINDOW_HANDLERS.has(name) && matches(element, "body, frameset"))) return;
   const target = handlerTarget(element, name);
-  const listener = replaceHandler(target, name, attributeOf(element, name) !== null && element);
+  const listener = replaceHandler(target, name, attributeOf(element, name) !== null);
   if (!listener || !target) return;
   hub.hasHandlerAttributes = true;
   listener.fromAttribute = idOf(element);

@@ -4,7 +4,6 @@ const isTop = inWindow && window.top === window;
 
 /** @type {Realm} */
 const realm = {
-  global: realmGlobal,
   get eldest() { return eldest ?? realm; },
   document: inWindow ? document : null,
   documentId: 0,

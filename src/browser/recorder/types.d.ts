@@ -26,7 +26,6 @@ interface Site {
 
 /** One global object: a window or a worker. */
 interface Realm {
-  global: any;
   /** The outermost window above it that shares its hub, and so outlives it, or else itself. */
   readonly eldest: Realm;
   document: Document | null;

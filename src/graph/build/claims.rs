@@ -262,10 +262,12 @@ pub fn style_sheet_behind(exchange: &Exchange, log: &DocumentLog) -> Option<(usi
         .as_deref()
         .filter(|url| !exchange.initiator.is_script && *url != without_fragment(&log.url))?;
     let earlier = log.exchanges.iter().take_while(|other| other.id != exchange.id).enumerate();
-    let sheets = earlier.filter(|(_, other)| other.kind == "Stylesheet" && other.hops.iter().any(|hop| hop.url == url));
+    let is_named = |other: &Exchange| other.kind == "Stylesheet" && other.hops.iter().any(|hop| hop.url == url);
     let nearness = |sheet: &Exchange| (sheet.frame == exchange.frame, sheet.loader == exchange.loader);
-    let (index, best) = sheets.clone().max_by_key(|(_, sheet)| nearness(sheet))?;
-    Some((index, sheets.filter(|(_, sheet)| nearness(sheet) == nearness(best)).count() > 1))
+    let sheets: Vec<_> =
+        earlier.filter(|(_, other)| is_named(other)).map(|(index, sheet)| (nearness(sheet), index)).collect();
+    let &(nearest, index) = sheets.iter().max()?;
+    Some((index, sheets.iter().filter(|(nearness, _)| *nearness == nearest).count() > 1))
 }
 
 pub fn css_urls(css: &str, base: &str) -> Vec<Url> {

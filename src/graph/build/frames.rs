@@ -133,6 +133,10 @@ impl Builder<'_> {
         }
     }
 
+    fn owner_of(&self, frame: &Frame) -> Option<DomId> {
+        frame.owner.and_then(|(hub, element)| self.dom.find(hub, element))
+    }
+
     fn origin_of(&self, document: DomId) -> &str {
         self.out.graph[self.dom.get(document).index].text(Key::SecurityOrigin)
     }
@@ -196,7 +200,7 @@ impl Builder<'_> {
 
     /// A `javascript:` URL or XSLT brings a new document with no navigation. A graph has only one top root.
     fn replace_document(&mut self, id: &FrameId, old: DomId) -> DomId {
-        let Some(owner) = self.frames.frames[id].owner.and_then(|(hub, element)| self.dom.find(hub, element)) else {
+        let Some(owner) = self.owner_of(&self.frames.frames[id]) else {
             self.set_children(old, &[]);
             return old;
         };
@@ -220,7 +224,7 @@ impl Builder<'_> {
     /// recorder starts in it, it cannot wait.
     fn open_pending(&mut self, id: &FrameId, running: Option<Actor>) -> Option<()> {
         let frame = self.frames.frames.get(id)?;
-        let owner = frame.owner.and_then(|(hub, element)| self.dom.find(hub, element));
+        let owner = self.owner_of(frame);
         let inserter = owner.and_then(|owner| self.frames.inserters.get(&owner)).cloned();
         if inserter.is_none() && running.is_none() {
             // A frame whose owner we never learn was removed before it showed anything.

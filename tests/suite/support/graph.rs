@@ -63,6 +63,12 @@ impl Graph {
             .collect()
     }
 
+    /// The number of the first edge whose line starts so.
+    #[track_caller]
+    pub fn place_of(&self, start: &str) -> usize {
+        self.lines.iter().position(|line| line.starts_with(start)).unwrap()
+    }
+
     /// One claim on each line.
     #[track_caller]
     pub fn has(&self, claims: &str) -> &Self {

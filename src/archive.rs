@@ -33,7 +33,7 @@ fn stored_bytes(body: Option<&Body>, secrets: &Secrets) -> io::Result<(Vec<u8>, 
 
 /// Why a response has no body, in the words of `WARC-Truncated`.
 fn truncation(exchange: &Exchange) -> Option<&'static str> {
-    exchange.last_hop().response.as_ref()?;
+    exchange.last_hop().served_response()?;
     match &exchange.outcome {
         Outcome::Complete { body: Some(_), .. } => None,
         Outcome::Complete { size, .. } if *size > crate::capture::MAX_BODY_BYTES => Some("length"),

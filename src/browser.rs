@@ -8,6 +8,7 @@ mod download;
 mod drawing;
 mod find;
 mod finish;
+mod identity;
 mod interact;
 mod intercept;
 mod isolation;
@@ -36,6 +37,8 @@ use connection::Connection;
 pub use context::Context;
 pub use download::{Download, DownloadError};
 pub use find::{find_browser, install_hint};
+pub use identity::Identity;
+use identity::{VersionGuess, major_version};
 use launch::Process;
 pub use launch::is_root;
 pub use settings::{Cookie, Proxy, TabSettings, Viewport};
@@ -45,6 +48,8 @@ pub use visit::VisitError;
 /// How long a healthy browser may take over a command that involves no page.
 const COMMAND_LIMIT: Duration = Duration::from_secs(30);
 const PING_LIMIT: Duration = Duration::from_secs(10);
+/// Before this version, Local Network Access checks are missing or leave out WebSockets.
+pub const OLDEST_VERSION: usize = 147;
 
 #[derive(Clone, Debug, Default)]
 pub struct BrowserConfig {
@@ -55,6 +60,23 @@ pub struct BrowserConfig {
     pub allow_private: bool,
     /// Have one tab draw only when we say, if the browser can.
     pub draws_on_demand: bool,
+    /// Give each site its own process in the headless shell too, which otherwise saves that time.
+    pub isolates_sites: bool,
+    pub blocks_third_party_cookies: bool,
+    pub identity: Identity,
+    pub route: Route,
+}
+
+/// How the browser's traffic leaves it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Route {
+    #[default]
+    Direct,
+    Proxy,
+    /// Only to replay proxies, whose certificate has the key with this hash.
+    Replay {
+        key_hash: String,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +100,11 @@ pub enum StartError {
         "cannot connect to a browser at --cdp-url: {0}\nhint: it takes the webSocketDebuggerUrl that /json/version gives"
     )]
     CannotConnect(String),
+    #[error(
+        "{0} is too old to keep public pages from private addresses; webvac needs Chromium {OLDEST_VERSION} or later\n\
+         hint: upgrade the browser, or pass --allow-private if the pages are your own"
+    )]
+    TooOld(String),
 }
 
 /// The browser died or hung. Whatever it was doing has to be done again in a new one.
@@ -89,7 +116,7 @@ pub struct Browser {
     connection: Connection,
     /// Such as `HeadlessChrome/156.0.8078.73`.
     product: String,
-    user_agent: String,
+    identity: Identity,
     /// Held by the one tab that draws on demand. A second would crash the GPU process, which
     /// cannot tell their frames apart.
     drawing_on_demand: Arc<Semaphore>,
@@ -99,10 +126,30 @@ pub struct Browser {
 
 impl Browser {
     pub async fn start(config: &BrowserConfig) -> Result<Arc<Self>, StartError> {
+        let guess = VersionGuess::open();
+        let guessed = guess.get();
+        let mut browser = Self::connect(config, guessed.unwrap_or_default()).await?;
+        let major = major_version(&browser.product).unwrap_or_default();
+        if major < OLDEST_VERSION && !config.allow_private {
+            return Err(StartError::TooOld(browser.product.clone()));
+        }
+        if browser.process.is_some() && guessed != Some(major) {
+            guess.set(major);
+            browser.close();
+            browser = Self::connect(config, major).await?;
+        }
+        // These belong to no page, so only the browser itself announces them. The headless shell opens no pop-ups.
+        let popups = (!browser.is_headless_shell()).then_some("page");
+        browser.connection.notify(None, auto_attach(["shared_worker", "service_worker"].into_iter().chain(popups)));
+        Ok(Arc::new(browser))
+    }
+
+    /// `major` is the version for the user agent to name.
+    async fn connect(config: &BrowserConfig, major: usize) -> Result<Self, StartError> {
         let (connection, mut process) = match &config.cdp_url {
             Some(url) => (Connection::over_websocket(url).await.map_err(StartError::CannotConnect)?, None),
             None => {
-                let (process, pipe) = Process::launch(config)?;
+                let (process, pipe) = Process::launch(config, major)?;
                 (Connection::over_pipe(pipe), Some(process))
             }
         };
@@ -112,15 +159,22 @@ impl Browser {
                 None => StartError::CannotConnect("it does not answer".into()),
             });
         };
-        // These belong to no page, so only the browser itself announces them.
-        connection.notify(None, auto_attach(&["shared_worker", "service_worker"]));
-        Ok(Arc::new(Self {
+        Ok(Self {
             connection,
             product: version.product,
-            user_agent: version.user_agent,
+            identity: config.identity.clone(),
             drawing_on_demand: Arc::new(Semaphore::new(1)),
             process,
-        }))
+        })
+    }
+
+    fn is_headless_shell(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| process.is_headless_shell)
+    }
+
+    /// Whether frames of different sites are in one process.
+    fn shares_processes(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| !process.isolates_sites)
     }
 
     pub fn product(&self) -> &str {
@@ -154,11 +208,11 @@ impl Browser {
 }
 
 /// Has targets of these types attached while paused, so that none runs before we record it.
-fn auto_attach(types: &[&str]) -> SetAutoAttachParams {
-    let entry = |kind: &&str| FilterEntry { exclude: None, r#type: Some((*kind).into()) };
+fn auto_attach<'a>(types: impl IntoIterator<Item = &'a str>) -> SetAutoAttachParams {
+    let entry = |kind: &str| FilterEntry { exclude: None, r#type: Some(kind.into()) };
     SetAutoAttachParams {
         flatten: Some(true),
-        filter: Some(TargetFilter::new(types.iter().map(entry).collect::<Vec<_>>())),
+        filter: Some(TargetFilter::new(types.into_iter().map(entry).collect::<Vec<_>>())),
         ..SetAutoAttachParams::new(true, true)
     }
 }

@@ -47,7 +47,7 @@ impl Capture {
     }
 
     pub fn response(&self) -> Option<&Response> {
-        self.navigation()?.last_hop().response.as_ref()
+        self.navigation()?.last_hop().served_response()
     }
 
     /// The type of what the URL gave, if that was a download or a PDF in the browser's viewer.
@@ -60,6 +60,35 @@ impl Capture {
     /// The full browser shows a PDF in a viewer of its own, which is no part of the site.
     pub fn forget_documents(&mut self) {
         *self = Self { dead_end: self.navigation().cloned(), reached_public: self.reached_public, ..Self::default() };
+    }
+
+    pub fn hops_mut(&mut self) -> impl Iterator<Item = &mut Hop> {
+        let exchanges = self.documents.iter_mut().flat_map(|document| &mut document.exchanges);
+        exchanges.chain(&mut self.dead_end).flat_map(|exchange| &mut exchange.hops)
+    }
+
+    /// Takes the replay proxy's traces out of the responses, and fails a page that the archives lack.
+    pub fn note_replay(&mut self) {
+        self.documents.iter_mut().for_each(|document| document.is_replayed = true);
+        for hop in self.hops_mut() {
+            // No archive holds a socket's messages, and the browser does not show a handshake that failed.
+            if hop.url.starts_with("ws") {
+                hop.response = Some(Response { status: 404, replayed: Some(Replayed::Miss), ..Response::default() });
+            } else if let Some(response) = &mut hop.response {
+                response.replayed = response.headers.get(Replayed::HEADER).map(Replayed::from_header);
+                response.headers.0.retain(|header| header.name != Replayed::HEADER);
+                response.address = None;
+            }
+        }
+        if let Some(missed) =
+            self.navigation().filter(|navigation| navigation.replayed() == Some(&Replayed::Miss)).cloned()
+        {
+            self.failure = Some(Failure::NotArchived { url: missed.last_hop().url.clone() });
+            if self.dead_end.replace(missed).is_none() {
+                self.documents.pop();
+                (self.snapshot, self.screenshot) = (None, None);
+            }
+        }
     }
 
     pub fn html(&self) -> Option<&str> {
@@ -114,6 +143,8 @@ pub enum Failure {
     NotAPage { mime_type: String },
     #[error("the URL is a file that could not be saved: {problem}")]
     NotSaved { problem: String },
+    #[error("{url} is not in the archive")]
+    NotArchived { url: String },
     #[error("webvac could not process the page; please report it")]
     Unprocessed,
 }
@@ -172,6 +203,10 @@ pub struct DocumentLog {
     /// The DOM at the moment the log ends.
     pub html: Option<String>,
     pub console_messages_dropped: u64,
+    /// The URLs of the windows that the page tried to open.
+    pub popups: Vec<String>,
+    /// Whether its responses came from archives.
+    pub is_replayed: bool,
     /// Why the log stops short, if it does.
     pub ended_early: Option<String>,
     /// How many milliseconds of timers were run on virtual time.

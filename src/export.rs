@@ -65,7 +65,7 @@ struct Record<'a> {
 }
 
 /// The keys that every record starts with. Any other was added by a pipeline.
-const STANDARD_KEYS: [&str; 33] = [
+const STANDARD_KEYS: [&str; 34] = [
     "url",
     "final_url",
     "http_status",
@@ -98,6 +98,7 @@ const STANDARD_KEYS: [&str; 33] = [
     "html",
     "graph",
     "third_parties",
+    "blocked_popups",
     "files",
 ];
 

@@ -14,6 +14,7 @@ mod offline;
 pub mod query;
 pub mod queue;
 pub mod record;
+pub mod replay;
 pub mod scan;
 pub mod secrets;
 pub mod site;

@@ -34,6 +34,7 @@ pub struct PageRecord {
     pub html: Option<String>,
     pub graph: Option<GraphSummary>,
     pub third_parties: Vec<String>,
+    pub blocked_popups: Vec<String>,
     /// The page's other files in the scan.
     pub files: Vec<SavedFile>,
 }

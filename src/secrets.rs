@@ -133,9 +133,7 @@ impl Secrets {
 
     /// The part that goes by name. URLs and bodies wait until they are written, as graphs are joined on them.
     pub fn fields_of(&self, capture: &mut Capture) {
-        let exchanges =
-            capture.documents.iter_mut().flat_map(|document| &mut document.exchanges).chain(&mut capture.dead_end);
-        for hop in exchanges.flat_map(|exchange| &mut exchange.hops).filter(|_| !self.is_empty()) {
+        for hop in capture.hops_mut().filter(|_| !self.is_empty()) {
             self.headers(&mut hop.headers, true);
             if let Some(response) = &mut hop.response {
                 self.headers(&mut response.headers, false);

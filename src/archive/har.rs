@@ -40,7 +40,12 @@ pub fn write_har(capture: &Capture, browser: &str, secrets: &Secrets, out: &mut 
                 entry["pageref"] = format!("page_{document}").into();
             }
             secrets.json(&mut entry);
-            add_bodies(&mut entry, hop, (number + 1 == exchange.hops.len()).then_some(exchange), secrets)?;
+            add_bodies(
+                &mut entry,
+                hop,
+                (number + 1 == exchange.hops.len() && hop.served_response().is_some()).then_some(exchange),
+                secrets,
+            )?;
             out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
             serde_json::to_writer(&mut *out, &entry)?;
         }
@@ -50,7 +55,7 @@ pub fn write_har(capture: &Capture, browser: &str, secrets: &Secrets, out: &mut 
 
 fn entry(exchange: &Exchange, hop: &Hop, next: Option<&Hop>) -> Value {
     let unanswered = Response { received_at: hop.sent_at, ..Response::default() };
-    let response = hop.response.as_ref().unwrap_or(&unanswered);
+    let response = hop.served_response().unwrap_or(&unanswered);
     let pair = |(name, value): (&str, &str)| json!({ "name": name, "value": value });
     let query = url::Url::parse(&hop.url)
         .map(|url| url.query_pairs().map(|(name, value)| pair((&name, &value))).collect::<Vec<_>>());

@@ -148,7 +148,7 @@ impl<W: Write> Writer<'_, W> {
         ];
         let (sent, is_redacted) = stored_bytes(hop.body.as_ref(), self.secrets)?;
         let mut fields = vec![("WARC-Type", "request".into()), ("WARC-Record-ID", record_id())];
-        if let Some(response) = &hop.response {
+        if let Some(response) = hop.served_response() {
             let id = record_id();
             let key = index::key(url, &hop.method, &sent, time(hop.sent_at));
             self.response(

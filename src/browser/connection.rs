@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use chromiumoxide::Command;
-use chromiumoxide::cdp::browser_protocol::target::DetachFromTargetParams;
+use chromiumoxide::cdp::browser_protocol::fetch;
+use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, DetachFromTargetParams};
 use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use chromiumoxide::error::CdpError;
 use chromiumoxide::types::{EventMessage, Message as WebSocketMessage, Method, MethodId};
@@ -168,16 +169,19 @@ impl Connection {
         let mailbox = session.and_then(|session| self.routes().sessions.get(session).cloned());
         match method {
             "Target.attachedToTarget" => {
-                let Attached { session_id, target_info } = protocol::parse(params)?;
-                if target_info.r#type == "page" {
-                    return None;
+                let Attached { session_id, target_info, waiting_for_debugger } = protocol::parse(params)?;
+                let is_ours = self.routes().contexts.contains_key(&target_info.browser_context_id);
+                match &*target_info.r#type {
+                    "page" if is_ours && target_info.opener_id.is_some() => {
+                        self.close_popup(&session_id, target_info.target_id)
+                    }
+                    // Not waiting is what tells the session that a tab attached for itself.
+                    "page" if !waiting_for_debugger => {}
+                    "page" => self.let_go(&session_id),
+                    kind if kind.ends_with("worklet") => self.let_go(&session_id),
+                    _ => return self.adopt(&session_id, mailbox, &target_info.browser_context_id),
                 }
-                let mailbox = mailbox.or_else(|| self.routes().contexts.get(&target_info.browser_context_id).cloned());
-                match &mailbox {
-                    Some(mailbox) => self.route_session(&session_id, mailbox),
-                    None => self.let_go(&session_id),
-                }
-                mailbox
+                None
             }
             "Target.detachedFromTarget" => {
                 self.routes().sessions.remove(&protocol::parse::<Detached>(params)?.session_id)
@@ -186,7 +190,24 @@ impl Connection {
         }
     }
 
-    /// Leaves alone a worker that is none of ours, as in a browser reached by `--cdp-url`.
+    /// Gives a frame or worker to the tab that it is under, or else to a tab of its context.
+    fn adopt(&self, session: &SessionId, parent: Option<Mailbox>, context: &str) -> Option<Mailbox> {
+        let mailbox = parent.or_else(|| self.routes().contexts.get(context).cloned());
+        match &mailbox {
+            Some(mailbox) => self.route_session(session, mailbox),
+            None => self.let_go(session),
+        }
+        mailbox
+    }
+
+    /// Its opener waits until it has been resumed, so its requests are held back first.
+    fn close_popup(&self, session: &SessionId, target: String) {
+        self.notify(Some(session), fetch::EnableParams::default());
+        self.notify(Some(session), RunIfWaitingForDebuggerParams::default());
+        self.notify(None, CloseTargetParams::new(target));
+    }
+
+    /// Leaves alone a target that we do not record, such as another's in a browser reached by `--cdp-url`.
     fn let_go(&self, session: &SessionId) {
         self.notify(Some(session), RunIfWaitingForDebuggerParams::default());
         self.notify(None, DetachFromTargetParams { session_id: Some(session.to_string().into()) });

@@ -11,22 +11,33 @@ use chromiumoxide::cdp::browser_protocol::storage::SetCookiesParams;
 use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
 
 use super::{Browser, BrowserLost, COMMAND_LIMIT, Cookie, TabSettings};
+use crate::replay::ReplayProxy;
 
 pub struct Context {
     pub(super) browser: Arc<Browser>,
     pub(super) settings: Arc<TabSettings>,
     pub(super) id: BrowserContextId,
+    pub(super) replay: Option<ReplayProxy>,
     /// Raised by its first tab, which sets them.
     pub(super) has_user_cookies: AtomicBool,
 }
 
 impl Context {
     pub async fn new(browser: &Arc<Browser>, settings: &Arc<TabSettings>) -> Result<Arc<Self>, BrowserLost> {
+        let replay = match &settings.replay {
+            Some(replay) => Some(ReplayProxy::start(replay).await.map_err(|error| {
+                tracing::warn!("cannot listen on loopback for --replay: {error}");
+                BrowserLost
+            })?),
+            None => None,
+        };
+        let users_proxy = || settings.proxy.as_ref().map(|proxy| proxy.server.clone());
+        let proxy_server = replay.as_ref().map(|proxy| format!("http://{}", proxy.address)).or_else(users_proxy);
         let create = CreateBrowserContextParams {
             dispose_on_detach: Some(true),
-            proxy_server: settings.proxy.as_ref().map(|proxy| proxy.server.clone()),
             // Chromium would otherwise go around the proxy for loopback addresses.
-            proxy_bypass_list: settings.proxy.as_ref().map(|_| "<-loopback>".into()),
+            proxy_bypass_list: proxy_server.as_ref().map(|_| "<-loopback>".into()),
+            proxy_server,
             ..Default::default()
         };
         let id = browser.connection.call(create, COMMAND_LIMIT).await?.browser_context_id;
@@ -39,6 +50,7 @@ impl Context {
             browser: browser.clone(),
             settings: settings.clone(),
             id,
+            replay,
             has_user_cookies: AtomicBool::new(false),
         }))
     }

@@ -23,6 +23,8 @@ pub struct Drawing {
     last_began: Option<Instant>,
     /// The browser takes one frame at a time.
     under_way: Option<CallId>,
+    /// A frame never ended, and the page got none after it.
+    pub has_stalled: bool,
 }
 
 impl Drawing {

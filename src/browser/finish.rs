@@ -102,6 +102,11 @@ impl Tab {
         self.residue.window = self.log.top_realm();
         self.log.close();
         self.drawing.page_closed();
+        // With scripts off, the browser would paint `<noscript>` and the fallback content of canvases.
+        if self.settings().screenshot && capture.snapshot.is_some() {
+            self.hold_requests();
+            capture.screenshot = self.screenshot(Instant::now() + READ_LIMIT).await?;
+        }
         // What a page does from here on would be in no graph, and could reach the next page.
         self.tell_page(SetScriptExecutionDisabledParams::new(true));
         let timed_out = Failure::TimedOut { seconds: self.settings().timeout.as_secs_f64() };
@@ -128,6 +133,7 @@ impl Tab {
 
         let is_whole = loaded && capture.failure.is_none();
         if is_whole && !self.wait(Instant::now() + BUSY_LIMIT, |tab| tab.drawing.is_between_frames()).await? {
+            self.drawing.has_stalled = true;
             self.end_early("the browser stopped drawing the page");
         }
         self.residue.spoilt |= !self.drawing.is_between_frames();
@@ -136,9 +142,6 @@ impl Tab {
         self.wait(Instant::now() + limit, |tab| !tab.awaits_transfers()).await?;
         self.settle_script_bodies();
         self.wait(Instant::now() + limit, |tab| !tab.awaits_transfers()).await?;
-        if self.settings().screenshot && capture.snapshot.is_some() {
-            capture.screenshot = self.screenshot(Instant::now() + READ_LIMIT).await?;
-        }
         Ok(())
     }
 }

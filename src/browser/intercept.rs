@@ -26,6 +26,7 @@ pub struct Interception {
     /// While set, the top-level response is kept from the tab and left here.
     pub downloading: bool,
     pub response: Option<RequestPaused>,
+    pub holds_all: bool,
 }
 
 impl Interception {
@@ -38,19 +39,42 @@ impl Interception {
     }
 }
 
+/// The full browser fetches an icon for its tab, and the headless shell does not. So neither may.
+fn is_icon(paused: &RequestPaused) -> bool {
+    let wants_image = paused.request.headers.get("Accept").is_some_and(|accept| accept.starts_with("image/"));
+    paused.resource_type == "Other" && wants_image && paused.request.initial_priority == "High"
+}
+
 impl Tab {
     /// Documents are always paused. Chromium's Local Network Access checks guard all other requests.
     pub(super) fn interception(&self) -> EnableParams {
         let settings = self.settings();
         let needs_all =
             !settings.headers.is_empty() || settings.proxy.as_ref().is_some_and(|proxy| proxy.credentials.is_some());
-        let pattern =
-            RequestPattern { resource_type: (!needs_all).then_some(ResourceType::Document), ..Default::default() };
-        EnableParams { patterns: Some(vec![pattern]), handle_auth_requests: Some(true) }
+        let pattern = |kind| RequestPattern { resource_type: Some(kind), ..Default::default() };
+        let patterns = (!needs_all).then(|| [ResourceType::Document, ResourceType::Other].map(pattern).into());
+        EnableParams { patterns: patterns.or(Some(vec![RequestPattern::default()])), handle_auth_requests: Some(true) }
+    }
+
+    /// Keeps all further requests from their servers, for a page whose scripts outlast its graph. They are left
+    /// waiting, as a page would show that they had failed.
+    pub(super) fn hold_requests(&mut self) {
+        self.interception.holds_all = true;
+        self.sessions.keys().for_each(|session| self.connection().notify(Some(session), EnableParams::default()));
     }
 
     pub(super) async fn on_request_paused(&mut self, session: &SessionId, paused: RequestPaused) {
         let is_top = paused.frame_id == self.frame && paused.resource_type == "Document";
+        let is_icon = is_icon(&paused);
+        if is_icon || self.interception.holds_all {
+            self.network.left_out.extend(paused.network_id.filter(|_| is_icon));
+            // The browser holds back our commands while a navigation waits.
+            if is_icon || is_top {
+                self.connection()
+                    .notify(Some(session), FailRequestParams::new(paused.request_id, ErrorReason::Aborted));
+            }
+            return;
+        }
         let has_answer = paused.response_status_code.is_some() || paused.response_error_reason.is_some();
         let redirects = paused.response_status_code.is_some_and(|status| (300..400).contains(&status))
             && paused.response_headers.iter().any(|header| header.name.eq_ignore_ascii_case("location"));

@@ -115,6 +115,9 @@ impl Tab {
             return None;
         }
         let mut calls = vec![self.ask_page(SetScriptExecutionDisabledParams::new(false))];
+        if self.settings().screenshot {
+            calls.push(self.ask_page(self.interception()));
+        }
         if !keeps_state {
             calls.push(self.ask_page(ResetNavigationHistoryParams::default()));
             let clear_cookies = ClearCookiesParams { browser_context_id: Some(self.context.id.clone()) };

@@ -12,7 +12,8 @@ use std::sync::Mutex;
 use tempfile::TempDir;
 
 use super::find::is_headless_shell;
-use super::{BrowserConfig, StartError, find_browser};
+use super::identity::LANGUAGES;
+use super::{BrowserConfig, Route, StartError, find_browser};
 use crate::terminal::printable;
 
 const SWITCHES: &[&str] = &[
@@ -57,6 +58,7 @@ const DISABLED_FEATURES: &[&str] = &[
     "PaintHolding",
     // Each of these calls home or changes what is requested.
     "AutofillServerCommunication",
+    "DnsOverHttps",
     "HttpsUpgrades",
     "MediaRouter",
     "NetworkTimeServiceQuerying",
@@ -75,12 +77,23 @@ const NETWORK_IN_PROCESS: &str = "NetworkServiceInProcess2";
 /// A page is gone before most optimised code could pay for itself, so only what is very hot gets compiled.
 const LATE_OPTIMISATION: &str = "--invocation-count-for-maglev=50000 --invocation-count-for-turbofan=300000";
 
+/// WebRTC's packets would go around a proxy. The headless shell reads the first switch, and the full browser the second.
+const NO_DIRECT_UDP: [&str; 2] = [
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+];
+
+/// Pages reach only their context's proxy, and what the browser does for itself reaches nothing.
+const OFFLINE: [&str; 2] = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+
 /// Waits for our end of its input to close, which even `kill -9` brings about, and then tidies up.
 const JANITOR: &str = r#"read -r _; kill -9 -"$1"; rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
 
 pub struct Process {
     executable: PathBuf,
+    pub is_headless_shell: bool,
     pub draws_on_demand: bool,
+    pub isolates_sites: bool,
     running: Mutex<Option<Running>>,
 }
 
@@ -91,19 +104,26 @@ struct Running {
 }
 
 impl Process {
-    pub fn launch(config: &BrowserConfig) -> Result<(Self, UnixStream), StartError> {
+    /// `major` is the version for the user agent to name.
+    pub fn launch(config: &BrowserConfig, major: usize) -> Result<(Self, UnixStream), StartError> {
         let executable =
             config.executable.clone().or_else(|| find_browser(config.headful)).ok_or(StartError::NotFound)?;
         let profile = tempfile::Builder::new().prefix("webvac-").tempdir().map_err(StartError::NoProfile)?;
-        let draws_on_demand = config.draws_on_demand && cfg!(target_os = "linux") && is_headless_shell(&executable);
-        let spawned = spawn(&executable, &switches(config, draws_on_demand), profile.path());
+        write_preferences(profile.path()).map_err(StartError::NoProfile)?;
+        let is_headless_shell = is_headless_shell(&executable);
+        let process = Self {
+            executable,
+            is_headless_shell,
+            draws_on_demand: config.draws_on_demand && cfg!(target_os = "linux") && is_headless_shell,
+            isolates_sites: config.isolates_sites || !is_headless_shell,
+            running: Mutex::default(),
+        };
+        let spawned = spawn(&process.executable, &switches(config, &process, major), profile.path());
         let (browser, janitor, pipe) =
-            spawned.map_err(|source| StartError::CannotRun { path: executable.clone(), source })?;
-        tracing::debug!(pid = browser.id(), "started {}", executable.display());
-        Ok((
-            Self { executable, draws_on_demand, running: Mutex::new(Some(Running { browser, janitor, profile })) },
-            pipe,
-        ))
+            spawned.map_err(|source| StartError::CannotRun { path: process.executable.clone(), source })?;
+        tracing::debug!(pid = browser.id(), "started {}", process.executable.display());
+        *process.running.lock().expect("no holder panics") = Some(Running { browser, janitor, profile });
+        Ok((process, pipe))
     }
 
     pub fn explain_failure(&mut self) -> StartError {
@@ -134,6 +154,12 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+/// The full browser treats our contexts as incognito windows, where it would block third-party cookies.
+fn write_preferences(profile: &Path) -> io::Result<()> {
+    fs::create_dir(profile.join("Default"))?;
+    fs::write(profile.join("Default/Preferences"), r#"{"profile":{"cookie_controls_mode":0}}"#)
 }
 
 fn spawn(executable: &Path, switches: &[String], profile: &Path) -> io::Result<(Child, Child, UnixStream)> {
@@ -177,12 +203,21 @@ fn spawn(executable: &Path, switches: &[String], profile: &Path) -> io::Result<(
     Ok((browser, janitor, ours))
 }
 
-fn switches(config: &BrowserConfig, draws_on_demand: bool) -> Vec<String> {
+fn switches(config: &BrowserConfig, process: &Process, major: usize) -> Vec<String> {
     let mut switches: Vec<String> = SWITCHES.iter().map(|&switch| switch.into()).collect();
     if !config.headful {
         switches.push("--headless".into());
     }
-    if draws_on_demand {
+    if config.blocks_third_party_cookies {
+        switches.push("--test-third-party-cookie-phaseout".into());
+    }
+    if process.isolates_sites {
+        switches.push("--site-per-process".into());
+    }
+    switches.push(format!("--user-agent={}", config.identity.user_agent(major)));
+    // The headless shell sends this as it is, where the full browser adds the weight itself.
+    switches.push(format!("--accept-lang={LANGUAGES}{}", if process.is_headless_shell { ";q=0.9" } else { "" }));
+    if process.draws_on_demand {
         switches.push("--run-all-compositor-stages-before-draw".into());
     }
     if is_root() {
@@ -193,19 +228,33 @@ fn switches(config: &BrowserConfig, draws_on_demand: bool) -> Vec<String> {
     enabled.extend(cfg!(target_os = "linux").then_some(NETWORK_IN_PROCESS));
     if config.allow_private {
         disabled.push("LocalNetworkAccessChecks");
+    } else {
+        enabled.push("LocalNetworkAccessChecksWebRTC");
     }
+    // This one sets `navigator.webdriver`, from which some consent banners hide.
+    let mut disabled_in_blink = Vec::from_iter((!config.identity.identifies).then_some("AutomationControlled"));
     // The browser heeds only the last of each of these switches, so the user's join ours.
     for arg in &config.args {
         match arg.split_once('=') {
             Some(("--disable-features", features)) => disabled.push(features),
             Some(("--enable-features", features)) => enabled.push(features),
+            Some(("--disable-blink-features", features)) => disabled_in_blink.push(features),
             Some(("--js-flags", flags)) => js_flags.push(flags),
             _ => switches.push(arg.clone()),
         }
     }
     switches.push(format!("--disable-features={}", disabled.join(",")));
+    switches.push(format!("--disable-blink-features={}", disabled_in_blink.join(",")));
     switches.push(format!("--js-flags={}", js_flags.join(" ")));
     switches.push(format!("--enable-features={}", enabled.join(",")));
+    // These come last, so that no switch of the user's opens another way out.
+    if config.route != Route::Direct {
+        switches.extend(NO_DIRECT_UDP.map(String::from));
+    }
+    if let Route::Replay { key_hash } = &config.route {
+        switches.extend(OFFLINE.map(String::from));
+        switches.push(format!("--ignore-certificate-errors-spki-list={key_hash}"));
+    }
     switches
 }
 

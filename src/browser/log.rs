@@ -13,6 +13,7 @@ use crate::capture::{
 const MAX_LOG_BYTES: usize = 768 << 20;
 const MAX_SCRIPTS: usize = 100_000;
 const MAX_CONSOLE_MESSAGES: usize = 10_000;
+const MAX_POPUPS: usize = 100;
 const MAX_CONSOLE_CHARS: usize = 4096;
 
 /// A session and one of its execution contexts.
@@ -75,6 +76,12 @@ impl VisitLog {
     pub fn push(&mut self, entry: Entry) {
         if let Some(current) = self.current() {
             self.documents[current].entries.push(entry);
+        }
+    }
+
+    pub fn popup_blocked(&mut self, url: String) {
+        if let Some(current) = self.current().filter(|&current| self.documents[current].popups.len() < MAX_POPUPS) {
+            self.documents[current].popups.push(url);
         }
     }
 

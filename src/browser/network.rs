@@ -1,6 +1,6 @@
 //! Turns the browser's network events into exchanges, and knows which requests still hold the page.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
@@ -53,6 +53,8 @@ pub struct NetworkLog {
     pub requests: IndexMap<String, Request>,
     /// Finished requests for scripts, whose bodies may prove to be their sources.
     pub bodies_put_off: Vec<String>,
+    /// Requests that the browser made for itself, and that were stopped.
+    pub left_out: HashSet<String>,
     /// Until when each unfinished request keeps the page from being idle.
     holding: HashMap<String, Instant>,
     /// Turns the browser's monotonic seconds into wall-clock ones.
@@ -112,6 +114,7 @@ impl NetworkLog {
 
     /// Gives each exchange to its document. `loaders` names the navigation that brought each.
     pub fn file_into(mut self, capture: &mut Capture, loaders: &[String]) {
+        self.requests.retain(|id, _| !self.left_out.contains(id));
         for index in 0..self.requests.len() {
             let actual = self.requests[index].preflight_for.as_ref().and_then(|id| self.requests.get(id));
             if let Some(Exchange { initiator, frame, loader, worker, .. }) =
@@ -253,6 +256,7 @@ fn response_from(raw: protocol::Response, received_at: Millis, from_memory: bool
         },
         cookies: Vec::new(),
         timing: raw.timing,
+        replayed: None,
     }
 }
 

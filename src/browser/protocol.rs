@@ -37,9 +37,9 @@ macro_rules! messages {
 pub type HeaderMap = HashMap<String, String>;
 
 messages! {
-    Attached { session_id: SessionId, target_info: TargetInfo }
+    Attached { session_id: SessionId, target_info: TargetInfo, waiting_for_debugger: bool }
     Detached { session_id: SessionId }
-    TargetInfo { target_id: String, r#type: String, url: String, browser_context_id: String }
+    TargetInfo { target_id: String, r#type: String, url: String, browser_context_id: String, opener_id: Option<String> }
 
     ContextCreated { context: ExecutionContext }
     ContextDestroyed { execution_context_id: i64 }
@@ -59,6 +59,7 @@ messages! {
     FrameNavigated { frame: Frame }
     Frame { id: String, loader_id: String, url: String, url_fragment: String, unreachable_url: Option<String> }
     Navigated { error_text: Option<String> }
+    WindowOpen { url: String }
     Dialog { r#type: String }
     FrameOwner { backend_node_id: i64 }
     ResolvedNode { object: RemoteObject }
@@ -67,7 +68,10 @@ messages! {
         request_id: String, loader_id: String, request: Request, timestamp: f64, wall_time: f64, initiator: Initiator,
         redirect_response: Option<Response>, redirect_has_extra_info: bool, r#type: String, frame_id: Option<String>,
     }
-    Request { url: String, method: String, headers: HeaderMap, has_post_data: bool, post_data_entries: Vec<PostDataEntry> }
+    Request {
+        url: String, method: String, headers: HeaderMap, has_post_data: bool, post_data_entries: Vec<PostDataEntry>,
+        initial_priority: String,
+    }
     PostDataEntry { bytes: Option<String> }
     Initiator {
         r#type: String, stack: Stack, url: Option<String>, line_number: Option<f64>, column_number: f64, request_id: Option<String>,

@@ -11,6 +11,7 @@ const FILES: &[&str] = &[
     include_str!("recorder/hub.js"),
     include_str!("recorder/caller.js"),
     include_str!("recorder/wrap.js"),
+    include_str!("recorder/errors.js"),
     include_str!("recorder/tree.js"),
     include_str!("recorder/documents.js"),
     include_str!("recorder/loads.js"),

@@ -1,8 +1,6 @@
 //! Prepares a page, frame or worker for recording, before any of its code runs.
 
-use chromiumoxide::cdp::browser_protocol::emulation::{
-    SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams, UserAgentBrandVersion, UserAgentMetadata,
-};
+use chromiumoxide::cdp::browser_protocol::emulation::{SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams};
 use chromiumoxide::cdp::browser_protocol::{event_breakpoints, inspector, network, page, security};
 use chromiumoxide::cdp::js_protocol::{debugger, runtime};
 use chromiumoxide::types::{Command, Method, MethodId};
@@ -17,6 +15,8 @@ use crate::capture::MAX_BODY_BYTES;
 /// Deep enough to get past the recorder's own frames to the script behind a request. Every `Error`
 /// that a page makes pays for this depth.
 const STACK_DEPTH: i64 = 8;
+/// These are not recorded. But they start paused like all else under a page, so they have to be attached and resumed.
+pub const WORKLETS: [&str; 3] = ["worklet", "auction_worklet", "shared_storage_worklet"];
 const FIRST_STATEMENT: &str = "scriptFirstStatement";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +35,8 @@ impl Tab {
 
         connection.notify(to, inspector::EnableParams::default());
         connection.notify(to, network_capture(settings.graph || settings.spool_folder.is_some(), &kind));
-        connection.notify(to, self.user_agent());
+        let browser = &self.context.browser;
+        connection.notify(to, browser.identity.command(&browser.product));
         connection.notify(to, self.interception());
         connection.notify(to, runtime::EnableParams::default());
         connection
@@ -56,7 +57,7 @@ impl Tab {
         if kind == SessionKind::Page {
             self.prepare_window(session);
         }
-        connection.notify(to, auto_attach(&["iframe", "worker"]));
+        connection.notify(to, auto_attach(["iframe", "worker"].into_iter().chain(WORKLETS)));
         connection.notify(to, runtime::RunIfWaitingForDebuggerParams::default());
         self.sessions.insert(session.clone(), kind);
     }
@@ -96,37 +97,6 @@ impl Tab {
         connection.notify(to, metrics);
         if !paints_all {
             connection.notify(to, SetVisibleSize { width: 16, height: 16 });
-        }
-    }
-
-    /// Desktop Chrome's user agent and client hints, at this browser's version.
-    fn user_agent(&self) -> network::SetUserAgentOverrideParams {
-        if let Some(custom) = &self.settings().user_agent {
-            return network::SetUserAgentOverrideParams::new(custom);
-        }
-        let browser = &self.context.browser;
-        let full = browser.product.rsplit('/').next().unwrap_or_default();
-        let major = full.split('.').next().unwrap_or_default();
-        let brands = |version: &str, greased: &str| {
-            let names = [("Chromium", version), ("Google Chrome", version), ("Not.A/Brand", greased)];
-            Some(names.map(|(brand, version)| UserAgentBrandVersion::new(brand, version)).to_vec())
-        };
-        let metadata = UserAgentMetadata {
-            brands: brands(major, "99"),
-            full_version_list: brands(full, "99.0.0.0"),
-            platform: if browser.user_agent.contains("Mac OS") { "macOS" } else { "Linux" }.into(),
-            platform_version: String::new(),
-            architecture: if cfg!(target_arch = "aarch64") { "arm" } else { "x86" }.into(),
-            model: String::new(),
-            mobile: false,
-            bitness: Some("64".into()),
-            wow64: Some(false),
-            form_factors: None,
-        };
-        let agent = browser.user_agent.replace("HeadlessChrome", "Chrome").replace(full, &format!("{major}.0.0.0"));
-        network::SetUserAgentOverrideParams {
-            user_agent_metadata: Some(metadata),
-            ..network::SetUserAgentOverrideParams::new(agent)
         }
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::recorder::Recorder;
 use super::sources::SourceCache;
 use crate::address::{AddressGuard, NamedOrigins};
+use crate::replay::Replay;
 
 #[derive(Debug, Default)]
 pub struct TabSettings {
@@ -31,9 +32,9 @@ pub struct TabSettings {
 
     pub cookies: Vec<Cookie>,
     pub headers: Vec<(String, String)>,
-    pub user_agent: Option<String>,
     pub viewport: Viewport,
     pub proxy: Option<Proxy>,
+    pub replay: Option<Arc<Replay>>,
     pub insecure: bool,
     pub headful: bool,
     pub keep_state: bool,

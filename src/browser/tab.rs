@@ -270,6 +270,7 @@ impl Tab {
                 let leaving = parse::<protocol::Dialog>(params)?.r#type == "beforeunload";
                 self.connection().notify(Some(session), HandleJavaScriptDialogParams::new(leaving));
             }
+            "Page.windowOpen" => self.log.popup_blocked(parse::<protocol::WindowOpen>(params)?.url),
             "Page.frameNavigated" => self.on_frame_navigated(parse::<protocol::FrameNavigated>(params)?.frame),
             "Page.frameAttached" => self.on_frame_attached(session, parse(params)?),
             _ if method.starts_with("Page.") => {

@@ -14,7 +14,8 @@ use super::log::{RealmKey, VisitLog};
 use super::network::NetworkLog;
 use super::progress::Progress;
 use super::tab::{Purpose, Tab};
-use crate::capture::{Capture, Failure, Spool};
+use crate::capture::{Capture, Exchange, Failure, Spool};
+use crate::site::site_of_text;
 
 /// The longest that a page which never goes idle is watched after it has loaded.
 const AFTER_LOAD_LIMIT: Duration = Duration::from_secs(5);
@@ -31,6 +32,7 @@ impl Tab {
     /// A page that fails is still a capture. `from_public` says that a public page led here.
     pub async fn visit(&mut self, url: &Url, from_public: bool) -> Result<Capture, VisitError> {
         let settings = self.settings().clone();
+        self.context.replay.iter().for_each(|proxy| proxy.begin_page(url));
         self.begin(url, Interception::for_page(from_public));
         self.log = VisitLog::opened();
         if self.spool.is_none() {
@@ -69,9 +71,24 @@ impl Tab {
         let loaders = std::mem::take(&mut self.log.loaders);
         capture.documents = std::mem::take(&mut self.log).into_documents();
         std::mem::take(&mut self.network).file_into(&mut capture, &loaders);
+        if settings.replay.is_some() {
+            capture.note_replay();
+        }
         self.check_address(&mut capture, from_public);
         self.residue.note_visit(&capture);
         Ok(capture)
+    }
+
+    /// Whether the last visit may have gone wrong only for what the headless shell does to save time: it keeps all
+    /// sites' frames in one process, where one can stop the rest, and it draws on demand.
+    pub fn needs_plain_browser(&self, capture: &Capture) -> bool {
+        let was_stopped = matches!(capture.failure, Some(Failure::Unresponsive | Failure::Crashed));
+        let own_site = capture.documents.last().and_then(|document| site_of_text(&document.url));
+        let is_other_sites_frame =
+            |exchange: &Exchange| exchange.kind == "Document" && site_of_text(&exchange.last_hop().url) != own_site;
+        let has_other_sites =
+            || capture.documents.last().is_some_and(|document| document.exchanges.iter().any(is_other_sites_frame));
+        self.drawing.has_stalled || was_stopped && self.context.browser.shares_processes() && has_other_sites()
     }
 
     /// Forgets the last page and sets out for `url`.

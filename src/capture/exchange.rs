@@ -42,6 +42,11 @@ impl Exchange {
         &self.hops[self.hops.len() - 1]
     }
 
+    /// A miss at any hop, or else an inexact match at any.
+    pub fn replayed(&self) -> Option<&Replayed> {
+        self.hops.iter().rev().find_map(|hop| hop.response.as_ref()?.replayed.as_ref())
+    }
+
     pub fn body(&self) -> Option<&Body> {
         match &self.outcome {
             Outcome::Complete { body, .. } => body.as_ref(),
@@ -73,6 +78,37 @@ pub struct Hop {
     pub response: Option<Response>,
 }
 
+impl Hop {
+    /// The response, unless it only says that an archive has none.
+    pub fn served_response(&self) -> Option<&Response> {
+        self.response.as_ref().filter(|response| response.replayed != Some(Replayed::Miss))
+    }
+}
+
+/// How `--replay` answered requests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReplayCounts {
+    pub exact: u64,
+    pub inexact: u64,
+    pub missed: u64,
+}
+
+impl ReplayCounts {
+    pub fn of<'a>(exchanges: impl IntoIterator<Item = &'a Exchange>) -> Self {
+        let mut counts = Self::default();
+        for exchange in exchanges {
+            match exchange.replayed() {
+                Some(Replayed::Miss) => counts.missed += 1,
+                Some(Replayed::Inexact(_)) => counts.inexact += 1,
+                None => {
+                    counts.exact += u64::from(exchange.url().starts_with("http") && exchange.hops[0].response.is_some())
+                }
+            }
+        }
+        counts
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Response {
     pub status: u16,
@@ -85,6 +121,35 @@ pub struct Response {
     pub served_by: Option<ServedBy>,
     pub cookies: Vec<SetCookie>,
     pub timing: Option<Timing>,
+    /// Set if `--replay` had no exact answer.
+    pub replayed: Option<Replayed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Replayed {
+    /// The URL of the record that stood in, or none for a preflight that was simply allowed.
+    Inexact(String),
+    Miss,
+}
+
+impl Replayed {
+    /// Carries the mark from the replay proxy, through the browser and its cache.
+    pub const HEADER: &str = "webvac-replay";
+
+    pub fn name(&self) -> &'static str {
+        if *self == Self::Miss { "miss" } else { "inexact" }
+    }
+
+    pub fn to_header(&self) -> String {
+        match self {
+            Self::Inexact(url) => format!("inexact {url}"),
+            Self::Miss => "miss".into(),
+        }
+    }
+
+    pub fn from_header(value: &str) -> Self {
+        value.strip_prefix("inexact").map_or(Self::Miss, |url| Self::Inexact(url.trim().into()))
+    }
 }
 
 impl Response {
@@ -173,13 +238,13 @@ pub fn body_hash(bytes: &[u8]) -> String {
     BASE64_STANDARD.encode(Sha256::digest(bytes))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub name: String,
     pub value: String,
 }
 
-/// Lower-case names, sorted by name and then value.
+/// Lower-case names, sorted. The values of one name stay in the order sent, on which the fate of a cookie can depend.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Headers(pub Vec<Header>);
 
@@ -201,7 +266,7 @@ impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {
             let name = name.as_ref().to_ascii_lowercase();
             headers.extend(values.as_ref().split('\n').map(|value| Header { name: name.clone(), value: value.into() }));
         }
-        headers.sort();
+        headers.sort_by(|one: &Header, other| one.name.cmp(&other.name));
         Self(headers)
     }
 }

@@ -14,6 +14,7 @@ use crate::crawl::{
     BrowserOptions, Browsers, CrawlConfig, CrawlError, CrawlOptions, Crawler, LocalFrontier, Pipeline, PrivateOptions,
     Seeds, Servers, Span, Stop,
 };
+use crate::replay::Replay;
 use crate::scan::{Meta, Scan, Target};
 use crate::task::Skip;
 use crate::terminal::printable;
@@ -21,7 +22,7 @@ use crate::terminal::printable;
 #[derive(Args)]
 pub struct Input {
     /// URLs, bare domains, or local HTML files or folders
-    #[arg(value_name = "URL", required_unless_present = "input")]
+    #[arg(value_name = "URL", required_unless_present_any = ["input", "replay"])]
     urls: Vec<String>,
     /// A list of URLs, as lines or CSV; - reads stdin
     #[arg(short, long, value_name = "FILE")]
@@ -73,8 +74,17 @@ pub struct ResumeArgs {
 
 impl Input {
     /// The seeds of this shard, and a new scan's description.
-    pub fn read(&self, options: &CrawlOptions, servers: Option<&mut Servers>) -> Result<(Vec<String>, Meta), Usage> {
-        let mut seeds = Seeds::read(&self.urls, self.input.as_deref(), servers).or_usage()?;
+    pub fn read(
+        &self,
+        options: &CrawlOptions,
+        replay: Option<&Replay>,
+        servers: Option<&mut Servers>,
+    ) -> Result<(Vec<String>, Meta), Usage> {
+        let seeds = match replay {
+            Some(replay) if self.urls.is_empty() && self.input.is_none() => Seeds::of_pages(replay.pages()),
+            _ => Seeds::read(&self.urls, self.input.as_deref(), servers.filter(|_| replay.is_none())),
+        };
+        let mut seeds = seeds.or_usage()?;
         let first = seeds.urls[0].clone();
         options.shard.into_iter().for_each(|shard| seeds.keep_shard(shard));
         let target = Target::new(&seeds.urls, seeds.local.as_deref(), options.label.as_deref());
@@ -97,11 +107,12 @@ struct Run {
     started: Instant,
 }
 
-pub async fn crawl(args: CrawlArgs) -> anyhow::Result<Exit> {
+pub async fn crawl(mut args: CrawlArgs) -> anyhow::Result<Exit> {
     let (started, mut servers) = (Instant::now(), Servers::default());
-    let (seeds, mut meta) = args.input.read(&args.options, Some(&mut servers))?;
+    let replay = args.options.open_replay().or_usage()?;
+    let (seeds, mut meta) = args.input.read(&args.options, replay.as_deref(), Some(&mut servers))?;
     let scan = Scan::plan(&args.output, &mut meta);
-    let config = CrawlConfig::new(args.options, &args.private, &args.browser, scan.scratch()).or_usage()?;
+    let config = CrawlConfig::new(args.options, &args.private, &args.browser, replay, scan.scratch()).or_usage()?;
     let browsers = session::start_browser(&config, &seeds).await?;
     meta.set_served(servers.0);
     (meta.options, meta.withheld_options) = (serde_json::json!(config.options), config.withheld.clone());
@@ -123,7 +134,8 @@ pub async fn resume(args: ResumeArgs) -> anyhow::Result<Exit> {
     options.concurrency = args.concurrency.or(options.concurrency);
     options.max_pages = args.max_pages.or(options.max_pages);
     options.max_time = args.max_time.or(options.max_time);
-    let config = CrawlConfig::new(options, &args.private, &args.browser, scan.scratch()).or_usage()?;
+    let replay = options.open_replay().or_usage()?;
+    let config = CrawlConfig::new(options, &args.private, &args.browser, replay, scan.scratch()).or_usage()?;
     config.require(&meta.withheld_options).or_usage()?;
     serve_again(&meta, &args.serve)?;
     let seeds = scan.seeds().or_usage()?;

@@ -8,7 +8,7 @@ use anyhow::bail;
 
 use super::exit::Exit;
 use super::output;
-use crate::browser::{Browser, Context, Tab, TabSettings, find_browser, is_root};
+use crate::browser::{Browser, Context, OLDEST_VERSION, Tab, TabSettings, find_browser, is_root};
 use crate::crawl::{BrowserOptions, Servers};
 use crate::graph::{self, EdgeType};
 
@@ -21,6 +21,7 @@ pub async fn run(options: &BrowserOptions) -> anyhow::Result<Exit> {
     if let Some(path) = &path {
         report("browser", &path.to_string_lossy())?;
     }
+    report("supports", &format!("Chromium {OLDEST_VERSION} or later"))?;
     let browser = Browser::start(&options.config(false)).await?;
     report("version", browser.product())?;
     report(

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use serde::Deserialize;
 
 use super::log::{self, say};
+use crate::capture::ReplayCounts;
 use crate::record::Status;
 use crate::scan::{Entry, Meta, Outcome, PageCounts};
 
@@ -76,6 +77,11 @@ pub fn summary(meta: &Meta, elapsed: Duration) {
     }
     if counts.partial_graphs > 0 {
         say(&format!("{} left a partial graph; its <desc> says why", pages(counts.partial_graphs)));
+    }
+    if let Some(ReplayCounts { exact, inexact, missed }) = counts.replay {
+        let hint =
+            if missed > 0 { "; `webvac graph requests SCAN --text 'not in the archive'` lists those" } else { "" };
+        say(&format!("requests replayed: {exact} exact, {inexact} inexact, {missed} missed{hint}"));
     }
     if counts.bodies_not_archived > 0 {
         say(&format!("bodies cut short or missing in the archive: {}", counts.bodies_not_archived));

@@ -122,14 +122,21 @@ async fn submit(
     store: &str,
     lease: Span,
     input: &Input,
-    options: CrawlOptions,
+    mut options: CrawlOptions,
 ) -> anyhow::Result<Exit> {
     if lease.0 < Duration::from_secs(1) {
         Err(Usage("--lease must be at least 1s".into()))?;
     }
-    CrawlConfig::new(options.clone(), &PrivateOptions::default(), &BrowserOptions::default(), PathBuf::new())
-        .or_usage()?;
-    let (seeds, meta) = input.read(&options, None)?;
+    let replay = options.open_replay().or_usage()?;
+    CrawlConfig::new(
+        options.clone(),
+        &PrivateOptions::default(),
+        &BrowserOptions::default(),
+        replay.clone(),
+        PathBuf::new(),
+    )
+    .or_usage()?;
+    let (seeds, meta) = input.read(&options, replay.as_deref(), None)?;
     let queue = Queue::connect(&address.queue, &address.name).await?;
     if queue.is_taken().await? {
         Err(Usage(format!("the queue already has a crawl named {}\nhint: choose another --name", address.name)))?;
@@ -152,9 +159,10 @@ async fn work(
     let staging = Scan::at(&folder.path().join("scan"));
     staging.create(true)?;
     // A proxy sees a worker's secrets, so it is the worker's to name.
-    let options =
+    let mut options =
         CrawlOptions { concurrency: concurrency.or(job.options.concurrency), open_proxy: None, ..job.options.clone() };
-    let config = CrawlConfig::new(options, private, browser, staging.scratch()).or_usage()?;
+    let replay = options.open_replay().or_usage()?;
+    let config = CrawlConfig::new(options, private, browser, replay, staging.scratch()).or_usage()?;
     let store = Store::open(&job)?;
     let browsers = session::start_browser(&config, &store.seeds().await?).await?;
     if names_secrets(&config.withheld) {

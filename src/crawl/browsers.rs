@@ -28,6 +28,8 @@ pub struct Browsers {
     settings: Arc<TabSettings>,
     /// Each is filled when first needed.
     slots: Vec<Mutex<Slot>>,
+    /// Isolates sites and draws by itself, for the few pages that need that.
+    plain: Mutex<Slot>,
     kept: Mutex<IndexMap<String, Arc<Context>>>,
     pub product: String,
 }
@@ -43,6 +45,7 @@ impl Browsers {
             config: config.browser.clone(),
             settings: config.tabs.clone(),
             slots,
+            plain: Mutex::default(),
             kept: Mutex::default(),
             product,
         })
@@ -79,7 +82,18 @@ impl Browsers {
 
     /// An old browser ends when its last tab does.
     pub(super) async fn for_next_page(&self, worker: usize) -> Result<Arc<Browser>, StartError> {
-        let mut slot = self.slots[worker % self.slots.len()].lock().await;
+        self.fill(&self.slots[worker % self.slots.len()], &self.config).await
+    }
+
+    /// A tab in a browser that saves no time by sharing processes or drawing on demand.
+    pub(super) async fn plain_tab(&self) -> Result<Result<Tab, BrowserLost>, StartError> {
+        let config = BrowserConfig { isolates_sites: true, draws_on_demand: false, ..self.config.clone() };
+        let browser = self.fill(&self.plain, &config).await?;
+        Ok(async { Tab::open(&Context::new(&browser, &self.settings).await?).await }.await)
+    }
+
+    async fn fill(&self, slot: &Mutex<Slot>, config: &BrowserConfig) -> Result<Arc<Browser>, StartError> {
+        let mut slot = slot.lock().await;
         let can_retire = !self.settings.keep_state && self.config.cdp_url.is_none();
         if let Some(lost) = slot.browser.take_if(|browser| browser.is_lost()) {
             lost.close();
@@ -91,21 +105,21 @@ impl Browsers {
             Some(browser) => browser.clone(),
             None => {
                 slot.pages = 0;
-                slot.browser.insert(self.start_another().await?).clone()
+                slot.browser.insert(Self::start_another(config).await?).clone()
             }
         };
         slot.pages += 1;
         Ok(browser)
     }
 
-    async fn start_another(&self) -> Result<Arc<Browser>, StartError> {
+    async fn start_another(config: &BrowserConfig) -> Result<Arc<Browser>, StartError> {
         for _ in 1..START_TRIES {
-            if let Ok(browser) = Browser::start(&self.config).await {
+            if let Ok(browser) = Browser::start(config).await {
                 return Ok(browser);
             }
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
         }
-        Browser::start(&self.config).await
+        Browser::start(config).await
     }
 
     pub(super) async fn open_tab(&self, browser: &Arc<Browser>, site: &str) -> Result<Tab, BrowserLost> {
@@ -126,7 +140,7 @@ impl Browsers {
     }
 
     pub async fn close(&self) {
-        for slot in &self.slots {
+        for slot in self.slots.iter().chain([&self.plain]) {
             slot.lock().await.browser.iter().for_each(|browser| browser.close());
         }
     }

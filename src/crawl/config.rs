@@ -8,12 +8,14 @@ use percent_encoding::percent_decode_str;
 use regex::RegexSet;
 use url::Url;
 
+use super::options::ThirdPartyCookies;
 use super::scope::ScopeRules;
 use super::{BrowserOptions, CrawlOptions, PrivateOptions, cookies};
 use crate::address::AddressGuard;
-use crate::browser::{BrowserConfig, Proxy, TabSettings};
+use crate::browser::{BrowserConfig, Identity, Proxy, Route, TabSettings};
 use crate::export::Format;
 use crate::record::{HtmlPageParser, PageRecordBuilder};
+use crate::replay::Replay;
 use crate::secrets::Secrets;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,14 +36,23 @@ pub struct CrawlConfig {
 impl BrowserOptions {
     pub fn config(&self, allow_private: bool) -> BrowserConfig {
         let Self { browser, browser_arg, cdp_url, headful } = self.clone();
-        BrowserConfig {
-            executable: browser,
-            args: browser_arg,
-            cdp_url,
-            headful,
-            allow_private,
-            draws_on_demand: false,
+        BrowserConfig { executable: browser, args: browser_arg, cdp_url, headful, allow_private, ..Default::default() }
+    }
+}
+
+impl CrawlOptions {
+    /// Indexes the archives of `--replay`, and makes their paths absolute, for `resume` and for workers.
+    pub fn open_replay(&mut self) -> Result<Option<Arc<Replay>>, ConfigError> {
+        if self.replay.is_empty() {
+            return Ok(None);
         }
+        let replay = Replay::open(&self.replay).map_err(|error| ConfigError(error.to_string()))?;
+        for path in &mut self.replay {
+            let absolute = std::path::absolute(&path).ok().filter(|absolute| absolute.to_str().is_some());
+            *path =
+                absolute.ok_or_else(|| ConfigError(format!("the path of --replay {} is not UTF-8", path.display())))?;
+        }
+        Ok(Some(Arc::new(replay)))
     }
 }
 
@@ -55,6 +66,7 @@ impl CrawlConfig {
         mut options: CrawlOptions,
         private: &PrivateOptions,
         browser: &BrowserOptions,
+        replay: Option<Arc<Replay>>,
         scratch: PathBuf,
     ) -> Result<Self, ConfigError> {
         if options.timeout.0.is_zero() {
@@ -94,6 +106,20 @@ impl CrawlConfig {
             ("--proxy", login.is_some()),
             ("--pipeline", !private.pipeline.is_empty()),
         ];
+        let blocks_third_party_cookies = options.third_party_cookies == ThirdPartyCookies::Block;
+        let needs_switches =
+            [("--replay", replay.is_some()), ("--third-party-cookies block", blocks_third_party_cookies)];
+        if let Some((option, _)) = needs_switches.iter().find(|(_, is_used)| *is_used && browser.cdp_url.is_some()) {
+            return Err(ConfigError(format!("{option} needs a browser that webvac starts itself, so not --cdp-url")));
+        }
+        let route = match (&replay, &proxy) {
+            (Some(_), Some(_)) => return Err(ConfigError("--replay uses no network, and so no --proxy".into())),
+            (Some(replay), None) => Route::Replay { key_hash: replay.key_hash.clone() },
+            (None, Some(_)) => Route::Proxy,
+            (None, None) => Route::Direct,
+        };
+        // A replayed page reaches no address at all, and the guard would look its names up.
+        let allow_private = options.allow_private || replay.is_some();
         let tabs = TabSettings {
             graph: !options.no_graph,
             watch: each("--watch", &options.watch, parse_member)?,
@@ -110,19 +136,24 @@ impl CrawlConfig {
             scroll: options.scroll,
             cookies,
             headers,
-            user_agent: options.user_agent.clone(),
             viewport: options.viewport,
             proxy,
+            replay,
             insecure: options.insecure,
             headful: browser.headful,
             keep_state: options.keep_state,
-            guard: (!options.allow_private).then(|| AddressGuard::new(&browser.browser_arg)),
+            guard: (!allow_private).then(|| AddressGuard::new(&browser.browser_arg)),
             ..TabSettings::default()
         };
         Ok(Self {
             browser: BrowserConfig {
                 draws_on_demand: tabs.can_draw_on_demand(),
-                ..browser.config(options.allow_private)
+                // A page that shares a process with another site could be read by it, through the processor's caches.
+                isolates_sites: !secrets.is_empty(),
+                blocks_third_party_cookies,
+                identity: Identity { custom_user_agent: options.user_agent.clone(), identifies: options.identify },
+                route,
+                ..browser.config(allow_private)
             },
             options,
             tabs: Arc::new(tabs),

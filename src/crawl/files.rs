@@ -9,7 +9,7 @@ use super::scope::Links;
 use super::worker::Visit;
 use super::{CrawlError, Crawler, Frontier, Lease, OnAuthWall, Stop};
 use crate::archive::{count_missing_bodies, write_har, write_warc};
-use crate::capture::{Capture, DocumentLog};
+use crate::capture::{Capture, DocumentLog, ReplayCounts};
 use crate::export::Format;
 use crate::graph::{self, Built};
 use crate::query;
@@ -117,6 +117,7 @@ impl<F: Frontier> Crawler<F> {
         entry.outcome = Outcome::Recorded(record.status);
         entry.has_timers_pending = capture.snapshot.as_ref().is_some_and(|snapshot| snapshot.timers_pending > 0);
         entry.is_partial = record.graph.as_ref().is_some_and(|graph| graph.partial);
+        entry.replay = self.config.tabs.replay.as_ref().map(|_| ReplayCounts::of(capture.exchanges()));
         entry.record = match secrets.is_empty() {
             true => to_raw_value(&record).ok(),
             false => serde_json::to_value(&record).ok().and_then(|mut value| {

@@ -30,6 +30,8 @@ pub enum InputError {
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("no URL to crawl\nhint: name one, or give a list with -i FILE")]
     Empty,
+    #[error("the archives name no page\nhint: give the URLs to load after --replay PATH")]
+    NoPages,
     #[error(transparent)]
     Serve(#[from] ServeError),
 }
@@ -66,7 +68,7 @@ impl Seeds {
                     seeds.local = (arguments.len() == 1 && list.is_none()).then(|| path.clone());
                     servers.url_of(&path)?
                 }
-                (Some(_), None) => return Err(refuse("other machines cannot reach a local file".into())),
+                (Some(_), None) => return Err(refuse("a fleet or a replay cannot load a local file".into())),
                 (None, _) => parse_url(text).map_err(refuse)?,
             });
         }
@@ -78,6 +80,14 @@ impl Seeds {
         let mut seen = HashSet::with_capacity(keyed.len());
         seeds.urls = keyed.into_iter().filter_map(|(key, url)| seen.insert(key).then_some(url)).collect();
         if seeds.urls.is_empty() { Err(InputError::Empty) } else { Ok(seeds) }
+    }
+
+    /// The pages of archives, whose URLs are valid.
+    pub fn of_pages<'a>(pages: impl Iterator<Item = &'a str>) -> Result<Self, InputError> {
+        let mut seen = HashSet::new();
+        let urls = pages.filter_map(|page| Url::parse(page).ok()).filter(|url| seen.insert(UrlKey::of(url)));
+        let urls: Vec<String> = urls.map(Into::into).collect();
+        if urls.is_empty() { Err(InputError::NoPages) } else { Ok(Self { urls, ..Self::default() }) }
     }
 
     fn add_lines(&mut self, text: &str, urls: &mut Vec<(UrlKey, String)>) {

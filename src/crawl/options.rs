@@ -6,15 +6,22 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, ValueEnum};
+use clap::{Args, FromArgMatches, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use crate::browser::Viewport;
 use crate::export::Format;
 use crate::graph::Compression;
 
+/// A scan that is older than an option gets that option's default.
 #[derive(Clone, Debug, Args, Serialize, Deserialize)]
+#[serde(default)]
+#[command(about = None, long_about = None)]
 pub struct CrawlOptions {
+    /// Load pages from this WARC, WACZ or HAR file, folder or scan, with no network (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub replay: Vec<PathBuf>,
+
     /// Formats to export, separated by commas
     #[arg(
         long,
@@ -107,6 +114,12 @@ pub struct CrawlOptions {
     /// The user agent to send [default: desktop Chrome's]
     #[arg(long, help_heading = "Identity", value_name = "TEXT")]
     pub user_agent: Option<String>,
+    /// Add webvac's name to the user agent, and set navigator.webdriver
+    #[arg(long, help_heading = "Identity")]
+    pub identify: bool,
+    /// Whether other sites than the page's get their cookies
+    #[arg(long, help_heading = "Identity", ignore_case = true, default_value = "allow")]
+    pub third_party_cookies: ThirdPartyCookies,
     /// The window's size in pixels
     #[arg(long, help_heading = "Identity", value_name = "WxH", default_value = "1366x768")]
     pub viewport: Viewport,
@@ -223,6 +236,13 @@ pub enum OnAuthWall {
     Abort,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ThirdPartyCookies {
+    Allow,
+    Block,
+}
+
 /// A duration, stored as seconds.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "f64", into = "f64")]
@@ -296,6 +316,13 @@ impl FromStr for Shard {
         shard
             .filter(|shard| (1..=shard.count.get()).contains(&shard.index))
             .ok_or("expected I/N with I from 1 to N, such as 1/4")
+    }
+}
+
+impl Default for CrawlOptions {
+    fn default() -> Self {
+        let no_arguments = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&no_arguments).expect("every option has a default")
     }
 }
 

@@ -212,16 +212,30 @@ impl<F: Frontier> Crawler<F> {
             };
         }
 
-        let capture = tab.visit(&url, task.from_public).await.map_err(|error| match error {
-            VisitError::BrowserLost(lost) => Interrupt::from(lost),
-            VisitError::Spool(cause) => ScanError::Write { path: self.scan.scratch(), cause }.into(),
-        })?;
+        let mut capture = self.visit(&mut tab, &url, task).await?;
+        if tab.needs_plain_browser(&capture) {
+            tracing::info!("loading {url} again, with its frames in processes of their own");
+            tab = self.browsers.plain_tab().await??;
+            capture = self.visit(&mut tab, &url, task).await?;
+        }
         let attempt = match self.back_off(task, &capture).await? {
             Some(after) => Attempt::Retry(after),
             None => self.follow_up(Visit::new(task, url, capture, claims), &mut tab).await?,
         };
         seat.tab = Some(tab);
         Ok(attempt)
+    }
+
+    async fn visit(&self, tab: &mut Tab, url: &Url, task: &Task) -> Result<Capture, Interrupt> {
+        tab.visit(url, task.from_public).await.map_err(|error| match error {
+            VisitError::BrowserLost(lost) => Interrupt::from(lost),
+            VisitError::Spool(cause) => ScanError::Write { path: self.scan.scratch(), cause }.into(),
+        })
+    }
+
+    /// An archive gives the same answer every time, and needs no rest.
+    fn is_live(&self) -> bool {
+        self.config.tabs.replay.is_none()
     }
 
     /// Also says whether the tab was used.
@@ -251,7 +265,7 @@ impl<F: Frontier> Crawler<F> {
             return Ok((Some(Skip::RobotsUnreadable), is_used));
         }
         let is_allowed = rules.robots.is_url_allowed(url);
-        if let Some(delay) = rules.robots.crawl_delay().filter(|_| is_allowed) {
+        if let Some(delay) = rules.robots.crawl_delay().filter(|_| is_allowed && self.is_live()) {
             self.frontier
                 .pause_host(&url[url::Position::BeforeHost..url::Position::AfterPort], delay.min(MAX_CRAWL_DELAY))
                 .await?;
@@ -261,7 +275,7 @@ impl<F: Frontier> Crawler<F> {
 
     /// How long to wait before another try, if the fault may pass and a try is left.
     async fn back_off(&self, task: &Task, capture: &Capture) -> Result<Option<Duration>, CrawlError> {
-        let response = capture.response().filter(|response| response.challenger().is_none());
+        let response = capture.response().filter(|response| response.challenger().is_none() && self.is_live());
         let busy = response.filter(|response| [408, 429, 500, 502, 503, 504].contains(&response.status));
         let asked = busy.and_then(|response| response.headers.get("retry-after")).and_then(|text| {
             let date =
@@ -282,8 +296,10 @@ impl<F: Frontier> Crawler<F> {
     async fn follow_up(self: &Arc<Self>, mut visit: Box<Visit>, tab: &mut Tab) -> Result<Attempt, Interrupt> {
         let (options, task) = (&self.config.options, visit.entry.task.clone());
         let landed = visit.capture.final_url().unwrap_or(visit.url.clone());
-        if matches!(visit.capture.failure, Some(Failure::PrivateAddress { .. })) && !task.is_named() {
-            return Ok(Attempt::Skipped(Skip::PrivateAddress));
+        match visit.capture.failure.as_ref().filter(|_| !task.is_named()) {
+            Some(Failure::PrivateAddress { .. }) => return Ok(Attempt::Skipped(Skip::PrivateAddress)),
+            Some(Failure::NotArchived { .. }) => return Ok(Attempt::Skipped(Skip::NotArchived)),
+            _ => {}
         }
         if let Some(mime_type) = visit.capture.file_type().map(String::from) {
             visit.capture.forget_documents();

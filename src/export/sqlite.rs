@@ -35,7 +35,7 @@ enum Shape {
 }
 
 /// Each table has the name of its key in the record.
-const CHILDREN: [(&str, Shape); 20] = [
+const CHILDREN: [(&str, Shape); 21] = [
     ("links", Shape::Objects(&["url", "text", "type", "rel"])),
     ("images", Shape::Objects(&["src", "alt", "title", "width", "height"])),
     ("tables", Shape::Objects(&["caption", "headers", "rows"])),
@@ -50,6 +50,7 @@ const CHILDREN: [(&str, Shape); 20] = [
     ("emails", Shape::Values("email")),
     ("phone_numbers", Shape::Values("number")),
     ("third_parties", Shape::Values("domain")),
+    ("blocked_popups", Shape::Values("url")),
     ("meta", Shape::Pairs(["name", "content"])),
     ("open_graph", Shape::Pairs(["name", "content"])),
     ("twitter_card", Shape::Pairs(["name", "content"])),

@@ -39,7 +39,9 @@ use senders::Senders;
 use written::{Parsed, Written};
 
 use super::{Description, PageGraph};
-use crate::capture::{Batch, DocumentLog, Entry, Event, HubId, Millis, QueuedKind, RealmId, ScriptIndex, Via};
+use crate::capture::{
+    Batch, DocumentLog, Entry, Event, HubId, Millis, QueuedKind, RealmId, ReplayCounts, ScriptIndex, Via,
+};
 
 pub const FORMAT_VERSION: &str = "0.7.7";
 
@@ -334,10 +336,14 @@ impl Builder<'_> {
             ("requests_pending", self.requests.pending),
             ("timers_pending", losses.timers_pending),
         ];
+        let replayed = log.is_replayed.then(|| ReplayCounts::of(&log.exchanges));
+        let replayed = replayed.map(|counts| [("replay_inexact", counts.inexact), ("replay_missed", counts.missed)]);
         let notes = [("version", env!("CARGO_PKG_VERSION").to_owned()), ("partial", partial.to_string())]
             .into_iter()
             .chain(log.ended_early.clone().map(|reason| ("ended_early", reason)))
             .chain(log.fast_forwarded.map(|span| ("fast_forwarded_ms", span.to_string())))
+            .chain((!log.popups.is_empty()).then(|| ("blocked_popups", serde_json::json!(log.popups).to_string())))
+            .chain(replayed.into_iter().flatten().map(|(name, count)| (name, count.to_string())))
             .chain(counts.map(|(name, count)| (name, count.to_string())));
         Description {
             version: FORMAT_VERSION.into(),

@@ -123,6 +123,8 @@ named!(
         Origin = "webvac origin",
         Redacted = "webvac redacted",
         Replaces = "webvac replaces",
+        Replay = "webvac replay",
+        ReplayedFrom = "webvac replayed from",
         Resolved = "webvac resolved",
         ResponseHeaders = "webvac response headers",
         SentAt = "webvac sent at",

@@ -116,6 +116,7 @@ impl Analysis<'_> {
                     "result": answer.map_or("pending", |edge| if edge.kind == EdgeType::RequestError { "error" } else { "complete" }),
                     "status": answer.and_then(|edge| edge.data.int(Key::HttpStatus)), "error": answered(Key::Error),
                     "size": request.size(), "hash": answered(Key::ResponseHash), "cache": answered(Key::Cache),
+                    "replay": answered(Key::Replay).or(request.hops.iter().find_map(|(hop, _)| hop.data.text(Key::Replay))),
                     "request_headers": headers_of(start, Key::Headers), "response_headers": answer.map(|edge| headers_of(edge, Key::Headers)),
                     "requester": self.reference(self.cause(link).map(|(_, cause)| cause)), "actor": self.reference(actor),
                 });

@@ -38,6 +38,7 @@ impl PageRecordBuilder {
         PageRecord {
             url: url.to_string(),
             third_parties: third_parties(capture, final_url.as_str()),
+            blocked_popups: capture.documents.iter().flat_map(|document| document.popups.clone()).collect(),
             final_url: final_url.into(),
             http_status,
             depth,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Folder, JOURNAL, Scan, ScanError};
+use crate::capture::ReplayCounts;
 use crate::record::Status;
 use crate::task::{Skip, Task, UrlKey};
 
@@ -28,6 +29,8 @@ pub struct Entry {
     pub has_timers_pending: bool,
     pub is_partial: bool,
     pub bodies_not_archived: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplayCounts>,
     /// The pipeline broke before it gave this record back.
     pub awaits_pipeline: bool,
     pub record: Option<Box<RawValue>>,
@@ -70,6 +73,7 @@ impl Entry {
             has_timers_pending: false,
             is_partial: false,
             bodies_not_archived: 0,
+            replay: None,
             awaits_pipeline: false,
             record: None,
         }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Outcome};
+use crate::capture::ReplayCounts;
 use crate::record::Status;
 use crate::task::{Skip, UrlKey};
 
@@ -17,6 +18,8 @@ pub struct Counts {
     pub pages_with_timers_pending: u64,
     pub partial_graphs: u64,
     pub bodies_not_archived: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<ReplayCounts>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -62,6 +65,11 @@ impl Tally {
                 counts.pages_with_timers_pending += u64::from(entry.has_timers_pending);
                 counts.partial_graphs += u64::from(entry.is_partial);
                 counts.bodies_not_archived += entry.bodies_not_archived;
+                if let Some(ReplayCounts { exact, inexact, missed }) = entry.replay {
+                    let all = counts.replay.get_or_insert_default();
+                    (all.exact, all.inexact, all.missed) =
+                        (all.exact + exact, all.inexact + inexact, all.missed + missed);
+                }
                 None
             }
         };

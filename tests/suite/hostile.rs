@@ -24,6 +24,12 @@ const PROBE: &str = r#"<body><pre id=out></pre><script>
         () => { let reads = 0; postMessage({ get a() { reads++ }, toJSON: 1 }, "*"); navigator.sendBeacon("/x", { toJSON() { reads += 10 } }); return reads },
         () => { let traps = 0; clearTimeout(setTimeout(() => {}, 0, new Proxy({}, new Proxy({}, { get() { traps++ } })))); return traps },
         () => { const before = RegExp.input; /(kept)/.test("kept"); document.createElement("table"); customElements.define("x-a", class extends HTMLElement {}); return before + RegExp.$1 },
+        () => { Error.stackTraceLimit = 50; const stacks = [], note = (run) => { try { run() } catch (error) { error.message = "edited"; stacks.push(error.stack.replaceAll(location.port, "")) } };
+            out.onclick = () => note(() => { throw new (class extends Error {})("in a listener") }); out.click();
+            note(() => out.appendChild(null)); note(() => JSON.parse("{")); note(() => out.append(document.body)); note(() => { throw Error("called") });
+            Error.prepareStackTrace = (_, frames) => `${frames.map((frame) => frame.getLineNumber())}`; note(() => localStorage.setItem());
+            stacks.push(Reflect.ownKeys(Error).join()); delete Error.prepareStackTrace;
+            return [stacks, "prepareStackTrace" in TypeError, Object.getPrototypeOf(TypeError) === Error, new Error().constructor === Error] },
         () => [webkitRTCPeerConnection === RTCPeerConnection, Date.prototype.toGMTString === Date.prototype.toUTCString],
         () => { out.innerHTML = "<svg><a rel=x systemLanguage=en>"; const link = out.querySelector("a"); return [link.relList[0], link.systemLanguage[0]] },
         () => { const event = new StorageEvent("a", { key: "k", storageArea: localStorage }); return new StorageEvent("b", event).storageArea === localStorage },
@@ -75,19 +81,39 @@ fn wrapped_natives_look_and_behave_as_they_do_unrecorded() {
     assert_eq!(differences, []);
 }
 
+#[test]
+fn worklets_run() {
+    let site = Site::folder("unchanged");
+    let scan = crawl(&[&site.url("/worklets.html"), "--wait-for", "#done", "--timeout", "20"]);
+    scan.graph("/worklets.html").has("app > request start > /tracked");
+}
+
+#[test]
+fn a_screenshot_shows_the_page_as_it_is_with_scripts_on() {
+    let site = Site::folder("unchanged");
+    let scan = crawl(&[&site.url("/painted.html"), "--screenshot"]);
+    let file = std::fs::read(scan.root.join(scan.records[0]["screenshot"].as_str().unwrap())).unwrap();
+    let mut picture = png::Decoder::new(std::io::Cursor::new(file)).read_info().unwrap();
+    let samples = picture.output_color_type().0.samples();
+    for _ in 0..100 {
+        let row = picture.next_row().unwrap().unwrap();
+        let is_right = |(x, pixel): (usize, &[u8])| pixel[..3] == if x < 200 { [0, 255, 0] } else { [255; 3] };
+        assert!(row.data().chunks(samples).enumerate().all(is_right));
+    }
+}
+
 /// These are the ones that `docs/graph.md` lists.
 #[test]
 fn the_known_differences_are_still_there() {
     let page = "<p id=p></p><script>
         const caught = (attempt) => { try { attempt() } catch (error) { return error } };
         p.textContent = [
-            caught(() => p.appendChild(null)).stack.includes('<anonymous>'),
             caught(() => Object.setPrototypeOf(p.append, Object.create(p.append))) === undefined,
             !caught(() => structuredClone(p.dataset)).message.includes('DOMStringMap'),
         ]</script>";
     let site = Site::pages(&[("/", page)]);
     let seen = |args: &[&str]| crawl(&[&[&*site.url("/")], args].concat()).records[0]["paragraphs"][0].clone();
-    assert_eq!([seen(&[]), seen(&["--no-graph"])], ["true,true,true", "false,false,false"]);
+    assert_eq!([seen(&[]), seen(&["--no-graph"])], ["true,true", "false,false"]);
 }
 
 #[test]

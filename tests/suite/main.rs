@@ -2,6 +2,7 @@
 //! linking each file apart would take longer than running it.
 
 mod archives;
+mod browsers;
 mod cli;
 mod diff;
 mod dom;
@@ -18,6 +19,7 @@ mod pipelines;
 mod queries;
 mod random_programs;
 mod records;
+mod replay;
 mod requests;
 mod resume;
 mod scope;

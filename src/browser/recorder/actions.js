@@ -36,3 +36,13 @@ function forgetSession() {
   if (originOf() !== "null") clearStorage(sessionStorageOf());
   return "";
 }
+
+/** The full browser lets a click open a window, which Rust then closes. The page gets `null`, as from a pop-up blocker. */
+function blockPopUps() {
+  wrapMember("Window", "open", {
+    value: onCall((native, receiver, args) => {
+      const opened = callingRealm(args).invoke(native, receiver, args);
+      return opened && /** @type {Window} */ (opened).top === realmGlobal.top ? opened : null;
+    }),
+  });
+}

@@ -7,25 +7,11 @@ const NESTED_STACK_DEPTH = 100;
 /** Past this many, a script that may have a twin is named by its hash all the same, as traces are slow. */
 const MAX_TWIN_TRACES = 5000;
 
-const NativeError = /** @type {any} */ (Error);
-const { captureStackTrace } = NativeError;
+const { captureStackTrace } = /** @type {any} */ (Error);
 const trace = console.trace;
 const currentEvent = windowAccessor("event");
 const currentTargetOf = member("Event", "currentTarget");
 const eventTypeOf = member("Event", "type");
-
-/** @type {(error: unknown, frames: CallSite[]) => CallSite[]} */
-const keepFrames = (_, frames) => frames;
-const OUR_FORMATTER = bare({ value: keepFrames, configurable: true });
-
-/**
- * @param {string} name
- * @param {PropertyDescriptor | undefined} descriptor
- */
-function restoreErrorSetting(name, descriptor) {
-  if (descriptor) defineProperty(NativeError, name, bare(descriptor));
-  else deleteProperty(NativeError, name);
-}
 
 /**
  * The frames above a function, or null where the page has locked `Error` against us.
@@ -34,20 +20,19 @@ function restoreErrorSetting(name, descriptor) {
  * @returns {CallSite[] | null}
  */
 function callSites(above, depth = STACK_DEPTH) {
-  const formatter = getOwnPropertyDescriptor(NativeError, "prepareStackTrace");
+  if (!formatsStacks) return null;
   const limit = getOwnPropertyDescriptor(NativeError, "stackTraceLimit");
   const setsLimit = !(limit && hasOwn(limit, "value") && limit.value === depth);
+  if (setsLimit && !defineProperty(NativeError, "stackTraceLimit", bare({ value: depth, configurable: true }))) return null;
   try {
-    if (!defineProperty(NativeError, "prepareStackTrace", OUR_FORMATTER)) return null;
-    if (setsLimit && !defineProperty(NativeError, "stackTraceLimit", bare({ value: depth, configurable: true }))) return null;
     /** @type {{stack?: unknown}} */
-    const holder = {};
+    const holder = (stackHolder = {});
     captureStackTrace(holder, above);
     const frames = holder.stack;
     return isArray(frames) ? frames : null;
   } finally {
-    restoreErrorSetting("prepareStackTrace", formatter);
-    if (setsLimit) restoreErrorSetting("stackTraceLimit", limit);
+    if (setsLimit && limit) defineProperty(NativeError, "stackTraceLimit", bare(limit));
+    else if (setsLimit) deleteProperty(NativeError, "stackTraceLimit");
   }
 }
 

@@ -192,8 +192,7 @@ function watchBuiltin(owner, name) {
 }
 
 const { call: nativeCall, apply: nativeApply } = Function.prototype;
-const itemsFrom = member("Array", "toSpliced");
-const relayedCall = standIn(nativeCall, onCall((_, method, args) => callingRealm(args).invoke(method, argument(args, 0), itemsFrom(args, 0, 1))));
+const relayedCall = standIn(nativeCall, onCall((_, method, args) => callingRealm(args).invoke(method, argument(args, 0), withoutItems(args, 0, 1))));
 const relayedApply = standIn(nativeApply, onCall((_, method, args) => callingRealm(args).invoke(method, argument(args, 0), argument(args, 1) ?? [])));
 
 /** The `call` and `apply` of another frame's `postMessage` are that frame's, and would hide the sender from our hook. */

@@ -7,7 +7,7 @@ const realmGlobal = globalThis;
 const inWindow = typeof document !== "undefined";
 const {
   apply, construct, defineProperty, deleteProperty, getOwnPropertyDescriptor, getPrototypeOf, has: hasProperty,
-  get: getProperty, ownKeys, set: setProperty, setPrototypeOf,
+  get: getProperty, ownKeys, preventExtensions, set: setProperty, setPrototypeOf,
 } = Reflect;
 const { getOwnPropertyNames: ownNames, hasOwn } = Object;
 const { isArray } = Array;
@@ -99,6 +99,8 @@ const endsWith = member("String", "endsWith");
 const lowerCase = member("String", "toLowerCase");
 const trim = member("String", "trim");
 const arrayIncludes = member("Array", "includes");
+const indexOfItem = member("Array", "indexOf");
+const withoutItems = member("Array", "toSpliced");
 const functionText = member("Function", "toString");
 const promiseThen = member("Promise", "then");
 const deref = member("WeakRef", "deref");

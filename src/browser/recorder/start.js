@@ -57,6 +57,8 @@ function catchUp() {
 }
 
 hideStandIns();
+hideFrames();
+blockPopUps();
 hookTimers();
 if (settings.graph) {
   wrapIndirections();

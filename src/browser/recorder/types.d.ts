@@ -69,4 +69,5 @@ interface CallSite {
   isEval(): boolean;
   isAsync(): boolean;
   isConstructor(): boolean;
+  toString(): string;
 }

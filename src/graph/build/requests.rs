@@ -10,7 +10,7 @@ use super::scripts::script_id;
 use super::senders::Senders;
 use super::{Builder, Patience, Task};
 use crate::capture::{
-    DocumentLog, Exchange, Hop, LoadOutcome, Millis, NodeRef, Outcome, Realm, RealmId, Response, ServedBy,
+    DocumentLog, Exchange, Hop, LoadOutcome, Millis, NodeRef, Outcome, Realm, RealmId, Replayed, Response, ServedBy,
 };
 use crate::graph::{Data, EdgeType, Key, NodeIndex, NodeType};
 use crate::site::without_fragment;
@@ -245,6 +245,12 @@ impl Builder<'_> {
         let response = exchange.last_hop().response.as_ref();
         let hash = exchange.body().map_or("", |body| &body.hash);
         let (kind, status, data) = match &exchange.outcome {
+            // The page saw a 404, which is not what the server would have said.
+            _ if response.is_some_and(|response| response.replayed == Some(Replayed::Miss)) => (
+                EdgeType::RequestError,
+                "error",
+                Data::default().with(Key::Size, -1).with(Key::Error, "not in the archive"),
+            ),
             Outcome::Failed { error, .. } => {
                 (EdgeType::RequestError, "error", Data::default().with(Key::Size, -1).with(Key::Error, &**error))
             }
@@ -255,7 +261,10 @@ impl Builder<'_> {
                 (EdgeType::RequestComplete, "complete", data.with_flag(Key::Unfinished, size.is_none()))
             }
         };
-        let headers = response.map_or_else(|| "[]".into(), |response| json!(response.headers).to_string());
+        let headers = exchange
+            .last_hop()
+            .served_response()
+            .map_or_else(|| "[]".into(), |response| json!(response.headers).to_string());
         let mut data =
             with_response(identified(data, exchange, id, started, status), response).with(Key::Headers, &*headers);
         if !overrides.0.is_empty() {
@@ -323,9 +332,18 @@ fn with_request(data: Data, hop: &Hop) -> Data {
 
 fn with_response(data: Data, response: Option<&Response>) -> Data {
     let Some(response) = response else { return data };
+    if response.replayed == Some(Replayed::Miss) {
+        return data.with(Key::Replay, Replayed::Miss.name());
+    }
     let cookies = (!response.cookies.is_empty()).then(|| json!(response.cookies).to_string());
+    let stand_in = match &response.replayed {
+        Some(Replayed::Inexact(url)) if !url.is_empty() => Some(&**url),
+        _ => None,
+    };
     let cache = response.served_by.map(ServedBy::name);
     data.with(Key::HttpStatus, i64::from(response.status))
         .with_some(Key::Cookies, cookies.as_deref())
         .with_some(Key::Cache, cache)
+        .with_some(Key::Replay, response.replayed.as_ref().map(Replayed::name))
+        .with_some(Key::ReplayedFrom, stand_in)
 }

@@ -53,3 +53,10 @@ pub fn self_signed(desk: &Desk) -> (String, String) {
     );
     (key, certificate)
 }
+
+/// The options for the headless shell and for the full browser.
+pub fn both_browsers() -> [String; 2] {
+    let found = [false, true].map(|is_full| webvac::browser::find_browser(is_full).expect("the tests need Chromium"));
+    assert_ne!(found[0], found[1], "the tests need both the headless shell and the full browser");
+    found.map(|path| format!("--browser={}", path.display()))
+}

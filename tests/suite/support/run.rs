@@ -14,6 +14,9 @@ pub const BROWSER_ARGS: [&str; 2] = [
     "--browser-arg=--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE *.localhost, EXCLUDE 127.0.0.1",
 ];
 
+/// For a live page with WebRTC, which would otherwise announce itself on the local network.
+pub const NO_MULTICAST: &str = "--browser-arg=--disable-features=WebRtcHideLocalIpsWithMdns";
+
 pub fn webvac(args: &[&str]) -> Command {
     let mut command =
         Command::new(std::env::var_os("WEBVAC_UNDER_TEST").unwrap_or(env!("CARGO_BIN_EXE_webvac").into()));
@@ -73,6 +76,13 @@ impl Desk {
         let path = self.path(name);
         std::fs::create_dir_all(Path::new(&path).parent().unwrap()).unwrap();
         std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// A shell script that can be run.
+    pub fn program(&self, name: &str, script: &str) -> String {
+        let path = self.file(name, format!("#!/bin/sh\n{script}"));
+        std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
         path
     }
 
@@ -205,6 +215,11 @@ fn path_of(record: &Value) -> String {
 pub fn column(list: &Value, pointer: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
     list.as_array().unwrap().iter().map(|item| item.pointer(pointer).map(text).unwrap_or_default()).collect()
+}
+
+pub fn sorted(mut items: Vec<String>) -> Vec<String> {
+    items.sort();
+    items
 }
 
 pub fn signal(process: u32, number: i32) {

@@ -88,6 +88,22 @@ impl Site {
         Self::replies(pages.iter().map(|(path, body)| (*path, ok(*body))).collect())
     }
 
+    /// A folder of `tests/pages`. Any other `.svg` is a pixel, `/sets-cookie` sets one, and `/echo` answers.
+    pub fn folder(name: &'static str) -> Self {
+        Self::new(move |seen| match seen.path.split('?').next().unwrap() {
+            "/" => ok(page_file(&format!("{name}/index.html"))),
+            "/echo" => ok("answered"),
+            "/sets-cookie" => {
+                ok(PIXEL).header("content-type", "image/svg+xml").header("set-cookie", "id=1; SameSite=None; Secure")
+            }
+            path => match std::fs::read(format!("{PAGES}/{name}{path}")) {
+                Ok(bytes) => ok(bytes),
+                Err(_) if path.ends_with(".svg") => ok(PIXEL),
+                Err(_) => missing(),
+            },
+        })
+    }
+
     pub fn replies(replies: Vec<(&str, Reply)>) -> Self {
         let replies: Vec<_> = replies.into_iter().map(|(path, reply)| (path.to_owned(), reply)).collect();
         Self::new(move |seen| {
@@ -109,10 +125,7 @@ impl Site {
             let path = parts.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
             let repeat = own_log.lock().unwrap().iter().filter(|seen| seen.host == host && seen.path == path).count();
             let seen = Seen { host, path, headers: parts.headers.clone(), at: Instant::now(), repeat };
-            // Only the full browser asks for it.
-            if seen.path != "/favicon.ico" {
-                own_log.lock().unwrap().push(seen.clone());
-            }
+            own_log.lock().unwrap().push(seen.clone());
             if let Ok(upgrade) = WebSocketUpgrade::from_request_parts(&mut parts, &()).await {
                 return upgrade.on_upgrade(|mut socket| async move {
                     while let Some(Ok(message)) = socket.recv().await
@@ -171,6 +184,12 @@ async fn respond(reply: Reply, path: &str, port: u16) -> Response {
         Ending::Broken => Body::from_stream(stream::iter([Err::<Bytes, _>(std::io::Error::other("broken"))])),
     };
     response.body(body).unwrap()
+}
+
+const PAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/pages");
+
+pub fn page_file(path: &str) -> String {
+    std::fs::read_to_string(format!("{PAGES}/{path}")).unwrap()
 }
 
 pub const PIXEL: &str = "<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'/>";

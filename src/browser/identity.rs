@@ -1,0 +1,101 @@
+//! Who the browser says it is: desktop Chrome of the running browser's version, whichever browser that is.
+
+use std::path::PathBuf;
+
+use chromiumoxide::cdp::browser_protocol::emulation::{UserAgentBrandVersion, UserAgentMetadata};
+use chromiumoxide::cdp::browser_protocol::network::SetUserAgentOverrideParams;
+
+pub const LANGUAGES: &str = "en-US,en";
+
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub custom_user_agent: Option<String>,
+    /// Say that this is webvac, and that the browser is automated.
+    pub identifies: bool,
+}
+
+/// Such as 156 for `HeadlessChrome/156.0.8078.73`.
+pub fn major_version(product: &str) -> Option<usize> {
+    product.rsplit('/').next()?.split('.').next()?.parse().ok()
+}
+
+/// Chrome derives its filler brand, and the order of its brands, from its major version.
+fn brands(major: usize, version: &str, filler_suffix: &str) -> Vec<UserAgentBrandVersion> {
+    const MARKS: [char; 11] = [' ', '(', ':', '-', '.', '/', ')', ';', '=', '?', '_'];
+    const PLACES: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    let filler = format!("Not{}A{}Brand", MARKS[major % 11], MARKS[(major + 1) % 11]);
+    let filler_version = format!("{}{filler_suffix}", [8, 99, 24][major % 3]);
+    let brands = [(&*filler, &*filler_version), ("Chromium", version), ("Google Chrome", version)];
+    let mut placed: Vec<_> = PLACES[major % 6].into_iter().zip(brands).collect();
+    placed.sort();
+    placed.into_iter().map(|(_, (brand, version))| UserAgentBrandVersion::new(brand, version)).collect()
+}
+
+impl Identity {
+    pub fn user_agent(&self, major: usize) -> String {
+        let system = if cfg!(target_os = "macos") { "Macintosh; Intel Mac OS X 10_15_7" } else { "X11; Linux x86_64" };
+        let usual = || {
+            format!("Mozilla/5.0 ({system}) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{major}.0.0.0 Safari/537.36")
+        };
+        let own_name = if self.identifies { concat!(" webvac/", env!("CARGO_PKG_VERSION")) } else { "" };
+        self.custom_user_agent.clone().unwrap_or_else(usual) + own_name
+    }
+
+    /// A custom user agent comes with no client hints, which would contradict it.
+    pub fn command(&self, product: &str) -> SetUserAgentOverrideParams {
+        let major = major_version(product).unwrap_or_default();
+        let metadata = UserAgentMetadata {
+            brands: Some(brands(major, &major.to_string(), "")),
+            full_version_list: Some(brands(major, product.rsplit('/').next().unwrap_or_default(), ".0.0.0")),
+            platform: if cfg!(target_os = "macos") { "macOS" } else { "Linux" }.into(),
+            platform_version: String::new(),
+            architecture: if cfg!(target_arch = "aarch64") { "arm" } else { "x86" }.into(),
+            model: String::new(),
+            mobile: false,
+            bitness: Some("64".into()),
+            wow64: Some(false),
+            form_factors: Some(vec!["Desktop".into()]),
+        };
+        SetUserAgentOverrideParams {
+            accept_language: Some(LANGUAGES.into()),
+            user_agent_metadata: self.custom_user_agent.is_none().then_some(metadata),
+            ..SetUserAgentOverrideParams::new(self.user_agent(major))
+        }
+    }
+}
+
+/// The major version that the last browser had. Shared and service workers take their user agent only from a switch,
+/// which has to be given before the browser can be asked. With a wrong guess, the browser is started twice.
+pub struct VersionGuess(Option<PathBuf>);
+
+impl VersionGuess {
+    pub fn open() -> Self {
+        let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        Self(
+            cache
+                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+                .map(|cache| cache.join("webvac/browser-version")),
+        )
+    }
+
+    pub fn get(&self) -> Option<usize> {
+        std::fs::read_to_string(self.0.as_ref()?).ok()?.parse().ok()
+    }
+
+    pub fn set(&self, major: usize) -> Option<()> {
+        let path = self.0.as_ref()?;
+        std::fs::create_dir_all(path.parent()?).and_then(|()| std::fs::write(path, major.to_string())).ok()
+    }
+}
+
+#[test]
+fn brands_are_those_that_chrome_sends() {
+    let header = |major: usize| {
+        let brands =
+            brands(major, &major.to_string(), "").into_iter().map(|one| format!("{};{}", one.brand, one.version));
+        brands.collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(header(120), "Not_A Brand;8, Chromium;120, Google Chrome;120");
+    assert_eq!(header(123), "Google Chrome;123, Not:A-Brand;8, Chromium;123");
+    assert_eq!(header(131), "Google Chrome;131, Chromium;131, Not_A Brand;24");
+}

@@ -1,0 +1,1 @@
+onmessage = ({ source }) => source.postMessage([navigator.userAgent, navigator.languages]);

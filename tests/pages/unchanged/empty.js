@@ -1,0 +1,1 @@
+// A worklet needs a module, and this one does nothing.

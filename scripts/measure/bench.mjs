@@ -2,13 +2,12 @@
 
 import assert from "node:assert/strict";
 import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 
-import { SITES, WEBVAC, crawlArgs, freePort, listOf, median, pagesOf, recordsOf, run, runNamed, runWatched, scratch, startRedis } from "./common.mjs";
+import { PARTS, SITES, WEBVAC, crawlArgs, freePort, listOf, median, pagesOf, recordsOf, run, runNamed, runWatched, scratch, startRedis } from "./common.mjs";
 import { RACES } from "./races.mjs";
 import { serve } from "./server.mjs";
 
-const PARTS = join(dirname(WEBVAC), "examples/parts");
 
 /** @type {Record<string, (size: number) => string>} */
 const GENERATED = {

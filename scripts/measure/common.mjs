@@ -5,10 +5,11 @@ import { execFileSync, spawn } from "node:child_process";
 import { mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 export const WEBVAC = process.env.WEBVAC ?? "";
+export const PARTS = join(dirname(WEBVAC), "examples/parts");
 export const SITES = process.env.SITES ?? "";
 export const SWITCHES = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE *.localhost, EXCLUDE 127.0.0.1"];
 export const BROWSER_ARGS = SWITCHES.map((name) => `--browser-arg=${name}`);

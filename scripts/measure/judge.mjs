@@ -6,7 +6,9 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 
 import { SITES, WEBVAC, crawlArgs, freePort, listOf, pagesOf, recordsOf, run, runNamed, scratch, start, startServer } from "./common.mjs";
+import { recordings } from "./recordings.mjs";
 import { serve } from "./server.mjs";
+import { wpt } from "./wpt.mjs";
 
 const PEER = process.env.PAGEGRAPH_QUERY;
 const FINGERPRINTING = `<script src=/fingerprint/dist/fp.min.js></script>
@@ -147,5 +149,5 @@ async function replay() {
   console.log(`replay: pywb shows the dashboard's text and its ${(await shown(live)).images.length} images from webvac's own index, with the origin stopped`);
 }
 
-await runNamed({ graphs, brave, exports, archives, replay });
+await runNamed({ graphs, brave, exports, archives, replay, recordings, wpt });
 server.close();

@@ -1,5 +1,5 @@
-//! Times the parts of webvac that run with no browser. Usage: `parts parser FOLDER`, or `parts queue URL`
-//! on a crawl named `bench` that is already submitted.
+//! The parts of webvac that the measurements use alone. `parts parser FOLDER` times the parser, and `parts queue URL`
+//! a crawl named `bench` that is already submitted. `parts replay PATH` serves archives to another browser.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use webvac::crawl::Frontier;
 use webvac::queue::{Queue, QueueFrontier, Store};
 use webvac::record::{HtmlPageParser, Status};
+use webvac::replay::{Replay, ReplayProxy};
 use webvac::scan::{Entry, Outcome, Scan};
 
 const TAKERS: u64 = 32;
@@ -68,10 +69,25 @@ async fn queue(url: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Prints the hash of the certificate's key, and then for each page's URL on stdin, the address of a proxy for that page.
+#[tokio::main]
+async fn replay(path: &str) -> anyhow::Result<()> {
+    let (replay, mut proxies) = (Arc::new(Replay::open(&[path.into()])?), Vec::new());
+    println!("{}", replay.key_hash);
+    for page in std::io::stdin().lines() {
+        let proxy = ReplayProxy::start(&replay).await?;
+        proxy.begin_page(&page?.parse()?);
+        println!("{}", proxy.address);
+        proxies.push(proxy);
+    }
+    Ok(())
+}
+
 fn main() -> anyhow::Result<()> {
     match &std::env::args().collect::<Vec<_>>()[1..] {
         [part, folder] if part == "parser" => parser(folder.as_ref()),
         [part, url] if part == "queue" => queue(url),
-        _ => anyhow::bail!("usage: parts parser FOLDER | parts queue URL"),
+        [part, path] if part == "replay" => replay(path),
+        _ => anyhow::bail!("usage: parts parser FOLDER | parts queue URL | parts replay PATH"),
     }
 }

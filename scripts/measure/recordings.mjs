@@ -1,0 +1,97 @@
+// Judges the graphs of recorded sites. RECORDINGS names the archives, as for `--replay`.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { inParallel, launch } from "./browser.mjs";
+import { PARTS, WEBVAC, browserPath, crawlArgs, recordsOf, run } from "./common.mjs";
+
+/** The unrecorded browser stays this long after a page has loaded. A recorded page runs slower, and gets longer. */
+const [PLAIN_MS, DWELL] = [1500, "5s"];
+
+/** Two loads of a page differ in their parameters, and in long numbers such as the time. */
+const resourceOf = (/** @type {string} */ url) => url.split(/[?;#]/)[0].replace(/\d{9,}/g, "N");
+
+/** Starts webvac's replay proxies for a browser that is not webvac's. */
+async function startProxies(/** @type {string} */ archives) {
+  const child = spawn(PARTS, ["replay", archives], { stdio: ["pipe", "pipe", "inherit"] });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  const nextLine = async () => /** @type {string} */ ((await lines.next()).value);
+  const keyHash = await nextLine();
+  return { keyHash, proxyFor: (/** @type {string} */ url) => (child.stdin.write(`${url}\n`), nextLine()), close: () => child.kill() };
+}
+
+/**
+ * What each page asks for in a browser with no recorder, in both of two loads, as adverts are chosen at random.
+ * @param {string} archives
+ * @param {string[]} urls
+ * @param {string} userAgent
+ */
+async function plainRequests(archives, urls, userAgent) {
+  const proxies = await startProxies(archives);
+  const browser = launch(browserPath(), [
+    `--ignore-certificate-errors-spki-list=${proxies.keyHash}`, `--user-agent=${userAgent}`, "--disable-blink-features=AutomationControlled",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-features=LocalNetworkAccessChecks,HttpsUpgrades", "--disable-site-isolation-trials", "--enable-unsafe-swiftshader",
+  ]);
+  /** @type {Map<string, string[]>} */
+  const requests = new Map();
+  await inParallel([...urls, ...urls], 3, async (url) => {
+    const context = { proxyServer: `http://${await proxies.proxyFor(url)}`, proxyBypassList: "<-loopback>" };
+    const seen = await browser.inNewContext(context, async (tab) => {
+      const asked = new Set();
+      // What the browser asks for itself, such as its tab's icon, is of type Other.
+      tab.onEvent = (method, event) => method === "Network.requestWillBeSent" && event.type !== "Other" && asked.add(resourceOf(event.request.url));
+      await tab.call("Network.enable");
+      await Promise.race([tab.load(url), sleep(30_000, null, { ref: false })]);
+      await sleep(PLAIN_MS);
+      return asked;
+    });
+    requests.set(url, (requests.get(url) ?? [...seen]).filter((resource) => seen.has(resource) && resource.startsWith("http")));
+  });
+  await browser.close();
+  proxies.close();
+  return requests;
+}
+
+/** @type {(scan: string, record: any) => Promise<any[]>} */
+async function requestsOf(scan, { graph, files }) {
+  const graphs = [graph, ...files.filter((/** @type {any} */ file) => file.kind === "graph")];
+  const listed = await Promise.all(graphs.map(({ path }) => run(WEBVAC, ["graph", "requests", join(scan, path), "--json"])));
+  return listed.flatMap(({ stdout }) => JSON.parse(stdout));
+}
+
+export async function recordings() {
+  const archives = process.env.RECORDINGS;
+  if (!archives) return console.log("recordings: skipped, as RECORDINGS is not set");
+  const crawl = async (/** @type {string[]} */ ...args) => (await run(WEBVAC, crawlArgs(["--replay", archives, ...args]))).stdout.trim();
+  const [usual, watched] = [await crawl(), await crawl("--dwell", DWELL, "-j", "4")];
+  for (const scan of [usual, watched]) {
+    await run(WEBVAC, ["graph", "validate", scan]);
+    for (const { url, graph, html } of recordsOf(scan)) {
+      const path = join(scan, graph.path);
+      assert.ok((await run(WEBVAC, ["graph", "html", path])).stdout === readFileSync(join(scan, html), "utf8"), `${url} does not replay`);
+      if (process.env.PAGEGRAPH_QUERY && scan === usual) await run(process.env.PAGEGRAPH_QUERY, ["validate", path]);
+      const flaws = [graph.partial && "is partial", graph.unattributed > 0 && `has ${graph.unattributed} edges with an unknown actor`].filter(Boolean);
+      if (flaws.length > 0) console.log(`recordings: ${scan === usual ? "" : `with --dwell ${DWELL}, `}the graph of ${url} ${flaws.join(" and ")}`);
+    }
+  }
+  const records = recordsOf(watched);
+  console.log(`recordings: the graphs of ${records.length} pages are valid and replay to their DOM; pagegraph-query ${process.env.PAGEGRAPH_QUERY ? "validates them" : "was skipped"}`);
+
+  const [{ request_headers: headers }] = await requestsOf(watched, records[0]);
+  const plain = await plainRequests(archives, records.map(({ url }) => url), headers.find((/** @type {any} */ { name }) => name === "user-agent").value);
+  const lacking = [];
+  for (const record of records) {
+    const recorded = new Set((await requestsOf(watched, record)).flatMap(({ url, redirects }) => [url, ...redirects]).map(resourceOf));
+    const wanted = plain.get(record.url) ?? [];
+    assert.ok(wanted.length > 0, `the unrecorded browser did not load ${record.url}`);
+    lacking.push(...wanted.filter((resource) => !recorded.has(resource)).map((resource) => `${record.url} lacks ${resource}`));
+  }
+  assert.deepEqual(lacking, []);
+  console.log(`recordings: they have all ${[...plain.values()].flat().length} resources that an unrecorded browser asks for in two loads out of two`);
+}

@@ -4,11 +4,11 @@ mod crawl;
 mod diff;
 mod doctor;
 mod exit;
+mod fleet;
 mod graph;
 mod log;
 mod output;
 mod progress;
-mod queue;
 mod session;
 
 use std::io::Write;
@@ -18,8 +18,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use exit::{Exit, OrUsage};
 
-use crate::crawl::BrowserOptions;
-use crate::export::{self, ExportError, Format};
+use crate::config::BrowserOptions;
+use crate::output::export::{self, ExportError, Format};
 use crate::scan::Scan;
 
 const EXAMPLES: &str = "\
@@ -71,7 +71,7 @@ enum Command {
     Diff(diff::DiffArgs),
     /// Run one crawl over many machines, on Redis
     #[command(subcommand)]
-    Queue(queue::QueueCommand),
+    Queue(fleet::QueueCommand),
     /// Check that a browser is there and can record a page
     Doctor(BrowserOptions),
     /// Print a shell's completion script
@@ -92,7 +92,7 @@ pub fn main() -> ExitCode {
         Command::Export { scan, format } => export_scan(&scan, &format),
         Command::Graph(query) => graph::run(query),
         Command::Diff(args) => diff::run(&args),
-        Command::Queue(command) => block_on(queue::run(command)),
+        Command::Queue(command) => block_on(fleet::run(command)),
         Command::Doctor(browser) => block_on(doctor::run(&browser)),
         Command::Completions { shell } => output::print(|out| {
             let mut script = Vec::new();
@@ -129,7 +129,7 @@ fn export_scan(root: &std::path::Path, formats: &[Format]) -> anyhow::Result<Exi
     let _lock = scan.lock()?;
     // A scan that was killed never got its counts or its index.
     if meta.completed_at.is_none() {
-        meta.counts = crate::storage::recount(&scan, &meta)?;
+        meta.counts = crate::output::recount(&scan, &meta)?;
     }
     let paths = match export::export(&scan, &meta, formats) {
         Err(error @ ExportError::NoWarc) => Err(error).or_usage()?,

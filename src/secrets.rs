@@ -217,7 +217,7 @@ fn is_an_address(value: &str) -> bool {
         && psl::suffix(plain.as_bytes()).is_some_and(|suffix| suffix.is_known());
     is_domain
         || url::Url::parse(&plain)
-            .is_ok_and(|url| crate::site::is_web(&url) && url.query().is_none() && url.username().is_empty())
+            .is_ok_and(|url| crate::urls::is_web(&url) && url.query().is_none() && url.username().is_empty())
 }
 
 #[test]

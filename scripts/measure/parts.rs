@@ -1,13 +1,18 @@
 //! The parts of webvac that the measurements use alone. `parts parser FOLDER` times the parser, and `parts queue URL`
 //! a crawl named `bench` that is already submitted. `parts replay PATH` serves archives to another browser.
+//! `parts graph FILE...` builds and times the graphs of captures from `--save-captures`, writes each beside its file,
+//! and checks that their frames replay.
 
+use std::fs::File;
+use std::io::BufWriter;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use webvac::crawl::Frontier;
-use webvac::queue::{Queue, QueueFrontier, Store};
+use webvac::fleet::{Queue, QueueFrontier, Store};
+use webvac::graph;
 use webvac::record::{HtmlPageParser, Status};
 use webvac::replay::{Replay, ReplayProxy};
 use webvac::scan::{Entry, Outcome, Scan};
@@ -83,11 +88,30 @@ async fn replay(path: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn graphs(files: &[String]) -> anyhow::Result<()> {
+    let (mut spent, mut edges, mut frames, mut differing) = (Duration::ZERO, 0, 0, Vec::new());
+    for file in files {
+        let log = serde_json::from_slice(&std::fs::read(file)?).with_context(|| file.clone())?;
+        let started = Instant::now();
+        let graph::Built { graph: page, frame_html, .. } = graph::build(&log);
+        (spent, edges) = (spent + started.elapsed(), edges + page.graph.edge_count());
+        graph::write(&page, &mut BufWriter::new(File::create(Path::new(file).with_extension("graphml"))?))?;
+        let (replayed, roots) = (graph::Replay::new(&page, None), page.dom_nodes());
+        let differs = |(id, html): &&(_, String)| replayed.html(roots[id]) != *html;
+        differing.extend(frame_html.iter().filter(differs).map(|(id, _)| format!("{file}: {id}")));
+        frames += frame_html.len();
+    }
+    ensure!(differing.is_empty(), "these frames do not replay to their DOM:\n{}", differing.join("\n"));
+    println!("graphs: {} built in {spent:.2?}, with {edges} edges; their {frames} frames replay", files.len());
+    Ok(())
+}
+
 fn main() -> anyhow::Result<()> {
     match &std::env::args().collect::<Vec<_>>()[1..] {
         [part, folder] if part == "parser" => parser(folder.as_ref()),
+        [part, files @ ..] if part == "graph" => graphs(files),
         [part, url] if part == "queue" => queue(url),
         [part, path] if part == "replay" => replay(path),
-        _ => anyhow::bail!("usage: parts parser FOLDER | parts queue URL | parts replay PATH"),
+        _ => anyhow::bail!("usage: parts parser FOLDER | parts queue URL | parts replay PATH | parts graph FILE..."),
     }
 }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -69,7 +69,7 @@ export async function recordings() {
   const archives = process.env.RECORDINGS;
   if (!archives) return console.log("recordings: skipped, as RECORDINGS is not set");
   const crawl = async (/** @type {string[]} */ ...args) => (await run(WEBVAC, crawlArgs(["--replay", archives, ...args]))).stdout.trim();
-  const [usual, watched] = [await crawl(), await crawl("--dwell", DWELL, "-j", "4")];
+  const [usual, watched] = [await crawl(), await crawl("--dwell", DWELL, "-j", "4", "--save-captures")];
   for (const scan of [usual, watched]) {
     await run(WEBVAC, ["graph", "validate", scan]);
     for (const { url, graph, html } of recordsOf(scan)) {
@@ -80,6 +80,8 @@ export async function recordings() {
       if (flaws.length > 0) console.log(`recordings: ${scan === usual ? "" : `with --dwell ${DWELL}, `}the graph of ${url} ${flaws.join(" and ")}`);
     }
   }
+  const captures = readdirSync(join(watched, "captures")).map((name) => join(watched, "captures", name));
+  process.stdout.write((await run(PARTS, ["graph", ...captures])).stdout);
   const records = recordsOf(watched);
   console.log(`recordings: the graphs of ${records.length} pages are valid and replay to their DOM; pagegraph-query ${process.env.PAGEGRAPH_QUERY ? "validates them" : "was skipped"}`);
 

@@ -18,7 +18,7 @@ const FOLDERS = [
 const NEEDS_MORE = /\.py\b|\.sub\.|\.https\.|\?pipe=|get-host-info|testdriver|name=.?timeout.? content=.?long|-manual\./;
 const TIMEOUT_S = 15;
 /** A subtest that fails once may be flaky by itself, so its file is run this many times more on both sides. */
-const RERUNS = 3;
+const RERUNS = 6;
 
 /** Takes the place of testharnessreport.js. The element is for `--wait-for`. */
 const REPORTER = `setup({ output: false });
@@ -93,7 +93,7 @@ export async function wpt() {
   for (const { url, names } of lost) console.log(`wpt: ${new URL(url).pathname} loses ${names.length}: ${names.slice(0, 3).join(" | ").slice(0, 300)}`);
   const validation = await start(WEBVAC, ["graph", "validate", scan]).ended;
   rmSync(scan, { recursive: true });
-  assert.equal(validation.code, 0, validation.stdout.slice(0, 4000));
+  assert.equal(validation.code, 0, validation.stdout.split("\n").filter((line) => !line.startsWith("valid")).join("\n"));
   assert.equal(lost.length, 0);
   console.log(`wpt: recording loses none of the ${[...plain.values()].flat().length} subtests that pass unrecorded, in ${urls.length} files`);
 }

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{FrameId, Millis, RealmId, Spooled, StackFrame, Text};
+use super::{FrameId, Headers, Millis, Place, RealmId, ResourceKind, Spooled, StackFrame, Text};
 
 /// A larger body has no hash and is not archived.
 pub const MAX_BODY_BYTES: u64 = 32 << 20;
@@ -15,18 +15,16 @@ pub const MAX_BODY_BYTES: u64 = 32 << 20;
 pub const ABORTED: &str = "net::ERR_ABORTED";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Exchange {
     /// Unique within a capture. The graph, HAR and WARC all use it.
     pub id: u64,
-    /// The browser's resource type, such as `Image` or `XHR`.
-    pub kind: String,
+    pub kind: ResourceKind,
     pub frame: Option<FrameId>,
     /// Names the document that asked, or for a navigation, the one that it brings.
     pub loader: String,
     /// Set if a worker asked.
     pub worker: Option<RealmId>,
-    /// How many entries the log held when the request started.
-    pub position: usize,
     pub initiator: Initiator,
     /// Never empty. Every hop but the last was redirected.
     pub hops: Vec<Hop>,
@@ -36,6 +34,10 @@ pub struct Exchange {
 impl Exchange {
     pub fn url(&self) -> &str {
         &self.hops[0].url
+    }
+
+    pub fn sent_at(&self) -> Millis {
+        self.hops[0].sent_at
     }
 
     pub fn last_hop(&self) -> &Hop {
@@ -56,17 +58,19 @@ impl Exchange {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Initiator {
     pub is_script: bool,
     /// The page's frames, innermost first.
     pub stack: Vec<StackFrame>,
     /// The document, style sheet or module that named the URL.
     pub url: Option<String>,
-    /// The line and column there, or in text being written, counted from zero.
-    pub place: Option<(u32, u32)>,
+    /// The place there, or in text being written.
+    pub place: Option<Place>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Hop {
     pub url: String,
     pub method: String,
@@ -110,6 +114,7 @@ impl ReplayCounts {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Response {
     pub status: u16,
     pub status_text: String,
@@ -236,48 +241,4 @@ pub struct Body {
 
 pub fn body_hash(bytes: &[u8]) -> String {
     BASE64_STANDARD.encode(Sha256::digest(bytes))
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Header {
-    pub name: String,
-    pub value: String,
-}
-
-/// Lower-case names, sorted. The values of one name stay in the order sent, on which the fate of a cookie can depend.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Headers(pub Vec<Header>);
-
-impl Headers {
-    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |header| header.name == name).map(|header| header.value.as_str())
-    }
-
-    pub fn get<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-        self.all(name).next()
-    }
-}
-
-impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {
-    /// The browser joins a repeated header's values with line breaks.
-    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
-        let mut headers = Vec::new();
-        for (name, values) in pairs {
-            let name = name.as_ref().to_ascii_lowercase();
-            headers.extend(values.as_ref().split('\n').map(|value| Header { name: name.clone(), value: value.into() }));
-        }
-        headers.sort_by(|one: &Header, other| one.name.cmp(&other.name));
-        Self(headers)
-    }
-}
-
-/// Splits `name=value` as cookies do: with no `=`, the whole is the value.
-pub fn split_cookie(pair: &str) -> (&str, &str) {
-    let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-    (name.trim(), value.trim())
-}
-
-/// The name and value in a `Set-Cookie` line.
-pub fn cookie_in(line: &str) -> (&str, &str) {
-    split_cookie(line.split(';').next().unwrap_or_default())
 }

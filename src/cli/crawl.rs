@@ -10,14 +10,13 @@ use clap::Args;
 use super::exit::{Exit, OrUsage, Usage};
 use super::session::{self, Signals};
 use super::{log, output, progress};
-use crate::crawl::{
-    BrowserOptions, Browsers, CrawlConfig, CrawlError, CrawlOptions, Crawler, LocalFrontier, Pipeline, PrivateOptions,
-    Seeds, Servers, Span, Stop,
-};
+use crate::browser::Browsers;
+use crate::config::{BrowserOptions, CrawlConfig, CrawlOptions, PrivateOptions, Seeds, Servers, Span};
+use crate::crawl::{CrawlError, Crawler, LocalFrontier, Pipeline, Stop};
 use crate::replay::Replay;
 use crate::scan::{Meta, Scan, Target};
 use crate::task::Skip;
-use crate::terminal::printable;
+use crate::text::printable;
 
 #[derive(Args)]
 pub struct Input {

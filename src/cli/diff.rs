@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::exit::{Exit, OrUsage, Usage};
 use super::{log, output};
-use crate::diff::{Trigger, diff};
+use crate::analysis::diff::{Trigger, diff};
 use crate::scan::Scan;
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub fn run(args: &DiffArgs) -> anyhow::Result<Exit> {
             return output::write_json(&changes, out);
         }
         for page in changes.chunk_by(|one, other| one.page == other.page) {
-            writeln!(out, "{}", crate::terminal::printable(&page[0].page))?;
+            writeln!(out, "{}", crate::text::printable(&page[0].page))?;
             let mut rows: Vec<_> = page.iter().map(|change| serde_json::json!(change)).collect();
             for (row, change) in rows.iter_mut().zip(page) {
                 row["cause"] = change.cause.iter().filter(|cause| !cause.ends_with('>')).take(2).cloned().collect();

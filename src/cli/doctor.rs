@@ -8,9 +8,10 @@ use anyhow::bail;
 
 use super::exit::Exit;
 use super::output;
-use crate::browser::{Browser, Context, OLDEST_VERSION, Tab, TabSettings, find_browser, is_root};
-use crate::crawl::{BrowserOptions, Servers};
+use crate::browser::{Browser, Context, OLDEST_VERSION, Tab, TabSettings, find_browser, is_root, visit};
+use crate::config::{BrowserOptions, Servers};
 use crate::graph::{self, EdgeType};
+use crate::recorder::RecorderOptions;
 
 const PAGE: &str = "<!doctype html><script>localStorage.checked = 1</script>";
 
@@ -37,8 +38,9 @@ pub async fn run(options: &BrowserOptions) -> anyhow::Result<Exit> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("index.html"), PAGE)?;
     let url = Servers::default().url_of(&folder.path().canonicalize()?)?;
-    let settings = Arc::new(TabSettings { graph: true, timeout: Duration::from_secs(30), ..TabSettings::default() });
-    let capture = Tab::open(&Context::new(&browser, &settings).await?).await?.visit(&url, false).await?;
+    let recording = RecorderOptions { graph: true, ..RecorderOptions::default() };
+    let settings = Arc::new(TabSettings { recording, timeout: Duration::from_secs(30), ..TabSettings::default() });
+    let capture = visit(&mut Tab::open(&Context::new(&browser, &settings).await?).await?, &url, false).await?;
     browser.close();
     if let Some(failure) = capture.failure {
         bail!(

@@ -39,7 +39,7 @@ pub fn report(outcome: anyhow::Result<Exit>) -> ExitCode {
         Ok(Exit::Signal(number)) => 128 + number as u8,
         Err(error) => {
             super::log::say_always(&format!("error: {error}"));
-            if error.is::<Usage>() || matches!(error.downcast_ref(), Some(crate::queue::QueueError::Usage(_))) {
+            if error.is::<Usage>() || matches!(error.downcast_ref(), Some(crate::fleet::QueueError::Usage(_))) {
                 2
             } else {
                 3

@@ -4,19 +4,18 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
-use rayon::prelude::*;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::exit::{Exit, OrUsage, Usage};
 use super::log;
 use super::output::{self, Stdout, print};
+use crate::analysis::tables::Filter;
+use crate::analysis::{self, Analysis, FilterLists, Subject, load, walk};
 use crate::graph::{self, PageGraph, ReadError, Replay};
-use crate::query::{self, Analysis, Detail, Filter, FilterLists, Row, Subject};
+use crate::output::report::{Detail, write_view};
 use crate::scan::{Scan, view_of};
-use crate::terminal::{printable, shortened};
-
-/// A scan's graphs are read this many at a time, so that rows stream and memory stays bounded.
-const BATCH: usize = 64;
+use crate::text::{printable, shortened};
 
 #[derive(Args)]
 pub struct Source {
@@ -127,10 +126,12 @@ pub enum Query {
     },
 }
 
-fn load(path: &Path) -> Result<PageGraph, Usage> {
-    let refuse = |problem: &dyn std::fmt::Display| Usage(format!("cannot read {}: {problem}", path.display()));
-    let page = graph::read_file(path).map_err(|error| refuse(&error))?;
-    graph::find_cycle(&page).map_or(Ok(page), |fault| Err(refuse(&fault)))
+fn unreadable(path: &Path) -> impl Fn(ReadError) -> Usage {
+    move |error| Usage(format!("cannot read {}: {error}", path.display()))
+}
+
+fn as_json(rows: Vec<impl Serialize>) -> Vec<Value> {
+    rows.iter().map(|row| json!(row)).collect()
 }
 
 impl Source {
@@ -138,30 +139,14 @@ impl Source {
         if !self.path.is_dir() {
             return Ok(vec![self.path.clone()]);
         }
-        let (scan, mut pages) = (Scan::open(&self.path).or_usage()?.0, Vec::new());
-        for entry in scan.entries().or_usage()? {
-            let entry = entry.or_usage()?;
-            if self.page.as_ref().is_none_or(|text| entry.task.url.contains(text)) {
-                pages.push((entry.task.url, entry.graphs));
-            }
-        }
-        pages.sort();
-        if let Some(exact) = pages.iter().position(|(url, _)| Some(url) == self.page.as_ref()) {
-            pages = vec![pages.swap_remove(exact)];
-        }
-        let paths: Vec<_> = pages
-            .iter()
-            .flat_map(|(_, graphs)| graphs)
-            .map(|path| scan.file(path))
-            .collect::<Result<_, _>>()
-            .or_usage()?;
+        let paths = analysis::graph_paths(&Scan::open(&self.path).or_usage()?.0, self.page.as_deref()).or_usage()?;
         let problem = if self.page.is_some() { "none of a page that matches --page" } else { "no graphs" };
         if paths.is_empty() { Err(Usage(format!("{} has {problem}", self.path.display()))) } else { Ok(paths) }
     }
 
     fn only_graph(&self) -> Result<PageGraph, Usage> {
         match &self.paths()?[..] {
-            [path] => load(path),
+            [path] => load(path).map_err(unreadable(path)),
             paths => Err(Usage(format!(
                 "this needs one graph, and the scan has {}\nhint: choose one with --page URL, or name its file",
                 paths.len()
@@ -172,12 +157,12 @@ impl Source {
     /// Prints each graph's rows in order. A graph that cannot be read ends the command once the rest are out.
     fn answer(
         &self,
-        ask: impl Fn(&Analysis) -> Vec<Row> + Sync,
-        show: impl Fn(&[Row], &mut Stdout) -> io::Result<()>,
+        ask: impl Fn(&Analysis) -> Vec<Value> + Sync,
+        show: impl Fn(&[Value], &mut Stdout) -> io::Result<()>,
     ) -> anyhow::Result<usize> {
         let (paths, mut count) = (self.paths()?, 0);
-        let rows_of = |path: &PathBuf| {
-            let graph = load(path)?;
+        let rows_of = |path: &Path, graph: Result<PageGraph, _>| {
+            let graph = graph.map_err(unreadable(path))?;
             let mut rows = ask(&Analysis::new(&graph));
             rows.iter_mut().for_each(|row| row["page"] = (&*graph.description.url).into());
             // Freeing a million small strings just before the process ends would only cost time.
@@ -187,8 +172,7 @@ impl Source {
             Ok::<_, Usage>(rows)
         };
         let mut problems = Vec::new();
-        let results = paths.chunks(BATCH).flat_map(|batch| batch.par_iter().map(rows_of).collect::<Vec<_>>());
-        let mut pages = results
+        let mut pages = walk(&paths, rows_of)
             .filter_map(|rows| rows.map_err(|problem| problems.push(problem)).ok())
             .inspect(|rows| count += rows.len())
             .peekable();
@@ -208,7 +192,7 @@ impl Source {
         last.map_or(Ok(count), |problem| Err(problem.into()))
     }
 
-    fn list(&self, columns: &[(&str, &str)], ask: impl Fn(&Analysis) -> Vec<Row> + Sync) -> anyhow::Result<Exit> {
+    fn list(&self, columns: &[(&str, &str)], ask: impl Fn(&Analysis) -> Vec<Value> + Sync) -> anyhow::Result<Exit> {
         if self.answer(ask, |rows, out| output::write_table(columns, rows, out))? == 0 {
             log::say("nothing matches");
         }
@@ -239,23 +223,23 @@ pub fn run(query: Query) -> anyhow::Result<Exit> {
                 by,
             ];
             columns.extend(lists.iter().flat_map(|_| [("BLOCKED", "/blocked"), ("BECAUSE OF", "/blocked_by")]));
-            source.list(&columns, |page| page.request_rows(&filter, lists.as_ref()))
+            source.list(&columns, |page| as_json(page.request_rows(&filter, lists.as_ref())))
         }
         Query::Scripts { listing: Listing { source, filter }, with_source } => source
             .list(&[("ID", "/id"), time, party, ("BYTES", "/size"), ("SCRIPT", "/name"), by], |page| {
-                page.script_rows(&filter, with_source)
+                as_json(page.script_rows(&filter, with_source))
             }),
         Query::Storage(Listing { source, filter }) => source.list(
             &[time, ("AREA", "/area"), ("ACTION", "/action"), ("KEY", "/key"), ("VALUE", "/value"), by],
-            |page| page.storage_rows(&filter),
+            |page| as_json(page.storage_rows(&filter)),
         ),
         Query::Calls(Listing { source, filter }) => source
             .list(&[time, ("API", "/api"), ("ARGUMENTS", "/args"), ("RESULT", "/result"), by], |page| {
-                page.call_rows(&filter)
+                as_json(page.call_rows(&filter))
             }),
         Query::Frames(Listing { source, filter }) => source
             .list(&[("ID", "/id"), ("PARENT", "/parent"), time, party, ("URL", "/url"), by], |page| {
-                page.frame_rows(&filter)
+                as_json(page.frame_rows(&filter))
             }),
         Query::Why { source, question } => why(&source, question),
         Query::Html { source, at, frame } => html(&source, at, frame),
@@ -263,22 +247,22 @@ pub fn run(query: Query) -> anyhow::Result<Exit> {
         Query::Export { source, layout } => {
             let page = source.only_graph()?;
             print(|out| match layout {
-                Layout::Classic => graph::write(&query::to_classic(&page), out),
-                Layout::Dot => query::write_dot(&page, out),
-                Layout::Json => query::write_json(&page, out),
+                Layout::Classic => graph::write(&graph::to_classic(&page), out),
+                Layout::Dot => graph::write_dot(&page, out),
+                Layout::Json => graph::write_json(&page, out),
             })
         }
     }
 }
 
 fn validate(source: &Source) -> anyhow::Result<Exit> {
-    let check = |path: &PathBuf| match graph::read_file(path) {
+    let check = |path: &Path, page| match page {
         Ok(page) => Ok(graph::validate(&page).iter().map(ToString::to_string).collect()),
         Err(ReadError::Invalid(problem)) => Ok(vec![problem]),
-        Err(error) => Err(Usage(format!("cannot read {}: {error}", path.display()))),
+        Err(error) => Err(unreadable(path)(error)),
     };
     let paths = source.paths()?;
-    let faults: Vec<Vec<String>> = paths.par_iter().map(check).collect::<Result<_, _>>()?;
+    let faults: Vec<Vec<String>> = walk(&paths, check).collect::<Result<_, _>>()?;
     print(|out| {
         if source.json {
             return output::write_json(paths.iter().zip(&faults).map(|(path, faults)| json!({ "graph": path.to_string_lossy(), "valid": faults.is_empty(), "faults": faults })), out);
@@ -298,12 +282,10 @@ fn validate(source: &Source) -> anyhow::Result<Exit> {
 }
 
 fn summary(source: &Source) -> anyhow::Result<Exit> {
-    let pages: Vec<_> = source
-        .paths()?
-        .par_iter()
-        .map(|path| load(path).map(|page| Analysis::new(&page).summary()))
-        .collect::<Result<_, _>>()?;
-    let rows: Vec<_> = query::merge_summaries(pages.into_iter().flatten()).iter().map(|party| json!(party)).collect();
+    let summarise =
+        |path: &Path, page: Result<_, _>| page.map(|page| Analysis::new(&page).summary()).map_err(unreadable(path));
+    let pages: Vec<_> = walk(&source.paths()?, summarise).collect::<Result<_, _>>()?;
+    let rows = as_json(analysis::merge_summaries(pages.into_iter().flatten()));
     let columns = [
         ("PARTY", "/party"),
         ("THIRD", "/third_party"),
@@ -329,8 +311,8 @@ fn why(source: &Source, question: Question) -> anyhow::Result<Exit> {
         .or(question.cookie.map(Subject::Stored))
         .or(question.script.map(Subject::Script));
     let subject = subject.expect("clap requires one");
-    let draw = |rows: &[Row], out: &mut Stdout| {
-        let text = |value: &Row| printable(&shortened(value.as_str().unwrap_or_default(), 300));
+    let draw = |rows: &[Value], out: &mut Stdout| {
+        let text = |value: &Value| printable(&shortened(value.as_str().unwrap_or_default(), 300));
         for row in rows {
             writeln!(out, "{}", text(&row["subject"]))?;
             for leak in row["leaks"].as_array().into_iter().flatten() {
@@ -355,7 +337,7 @@ fn why(source: &Source, question: Question) -> anyhow::Result<Exit> {
         }
         Ok(())
     };
-    if source.answer(|page| page.why(&subject).iter().map(|explanation| json!(explanation)).collect(), draw)? == 0 {
+    if source.answer(|page| as_json(page.why(&subject)), draw)? == 0 {
         log::say("nothing matches");
     }
     Ok(Exit::Done)
@@ -369,7 +351,7 @@ fn html(source: &Source, at: Option<u64>, frame: Option<String>) -> anyhow::Resu
         });
         root.map(|root| json!({ "html": Replay::new(page, at).html(root) })).into_iter().collect()
     };
-    let show = |rows: &[Row], out: &mut Stdout| {
+    let show = |rows: &[Value], out: &mut Stdout| {
         let html = rows[0]["html"].as_str().unwrap_or_default();
         if io::stdout().is_terminal() {
             html.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))
@@ -386,26 +368,26 @@ fn html(source: &Source, at: Option<u64>, frame: Option<String>) -> anyhow::Resu
 fn view(source: &Source, output: Option<PathBuf>) -> anyhow::Result<Exit> {
     let write = |page: &PageGraph, path: PathBuf| {
         let mut html = Vec::new();
-        let written = query::write_view(page, Detail::Full, &mut html).and_then(|()| std::fs::write(&path, html));
+        let written = write_view(page, Detail::Full, &mut html).and_then(|()| std::fs::write(&path, html));
         written.map(|()| path.clone()).map_err(|error| anyhow::anyhow!("cannot write {}: {error}", path.display()))
     };
     let written = match output {
         Some(path) if path == Path::new("-") => {
             let page = source.only_graph()?;
-            return print(|out| query::write_view(&page, Detail::Full, out));
+            return print(|out| write_view(&page, Detail::Full, out));
         }
         Some(path) => vec![write(&source.only_graph()?, path)?],
         None if source.path.is_dir() => {
             let scan = Scan::at(&source.path);
             let _lock = scan.lock()?;
-            let view = |path: &PathBuf| {
-                let (page, target) = (load(path)?, view_of(&path.to_string_lossy()));
-                scan.write(&target, |out| query::write_view(&page, Detail::Full, out))?;
+            let view = |path: &Path, page: Result<_, _>| {
+                let (page, target) = (page.map_err(unreadable(path))?, view_of(&path.to_string_lossy()));
+                scan.write(&target, |out| write_view(&page, Detail::Full, out))?;
                 anyhow::Ok(scan.file(&target)?)
             };
-            source.paths()?.par_iter().map(view).collect::<Result<_, _>>()?
+            walk(&source.paths()?, view).collect::<Result<_, _>>()?
         }
-        None => vec![write(&load(&source.path)?, source.path.with_added_extension("html"))?],
+        None => vec![write(&source.only_graph()?, source.path.with_added_extension("html"))?],
     };
     print(|out| written.iter().try_for_each(|path| writeln!(out, "{}", path.display())))
 }

@@ -12,7 +12,7 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 use crate::secrets::Secrets;
-use crate::terminal::printable;
+use crate::text::printable;
 
 pub static SECRETS: OnceLock<Arc<Secrets>> = OnceLock::new();
 pub static BAR: OnceLock<ProgressBar> = OnceLock::new();

@@ -6,7 +6,7 @@ use comfy_table::{ContentArrangement, Table, presets};
 use serde_json::Value;
 
 use super::exit::Exit;
-use crate::terminal::{printable, shortened};
+use crate::text::{printable, shortened};
 
 pub type Stdout = BufWriter<StdoutLock<'static>>;
 

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Notify;
 
-use super::exit::{Exit, OrUsage};
+use super::exit::{Exit, Usage};
 use super::{log, progress};
-use crate::crawl::{Browsers, CrawlConfig, Crawler, Frontier, Stop};
+use crate::browser::Browsers;
+use crate::config::CrawlConfig;
+use crate::crawl::{Crawler, Frontier, Stop, cores};
 use crate::scan::Entry;
 
 static READER_IS_GONE: Notify = Notify::const_new();
@@ -32,8 +34,8 @@ impl Signals {
 
 pub async fn start_browser(config: &CrawlConfig, seeds: &[String]) -> anyhow::Result<Browsers> {
     let _ = log::SECRETS.set(config.secrets.clone());
-    let browsers = Browsers::start(config).await?;
-    browsers.check_expressions().await.or_usage()?;
+    let browsers = Browsers::start(&config.browser, &config.tabs, cores()).await?;
+    browsers.find_bad_option().await.map_or(Ok(()), |problem| Err(Usage(problem)))?;
     config.tabs.named.add_all(seeds);
     Ok(browsers)
 }

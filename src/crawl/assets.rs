@@ -2,17 +2,19 @@
 
 use std::io::Write;
 
-use base64::Engine;
+use data_url::DataUrl;
 use indexmap::IndexSet;
 use url::Url;
 
+use super::error::Interrupt;
 use super::scope::{Links, extension};
-use super::worker::{Interrupt, Visit};
+use super::visit::Visit;
 use super::{Crawler, Frontier};
-use crate::browser::{DownloadError, Tab};
+use crate::browser::{DownloadError, Tab, download};
 use crate::record::{Link, SavedFile};
 use crate::scan::{Folder, file_name};
-use crate::task::{Skip, UrlKey};
+use crate::task::Skip;
+use crate::urls::UrlKey;
 
 const MAX_FILES_PER_PAGE: usize = 500;
 
@@ -82,21 +84,18 @@ impl<F: Frontier> Crawler<F> {
             if asset == Asset::Pdf { ("pdf", Folder::Pdfs, "pdf") } else { ("source map", Folder::SourceMaps, "map") };
         let name = self.config.secrets.text(name);
         let path = folder.file(&file_name(&name), extension);
-        if let Some(problem) = self.refused_downloads.lock().expect("no holder panics").get(&path) {
+        if let Some(problem) = self.refused_downloads.lock().get(&path) {
             return Ok(Err(problem.clone()));
         }
         let refuse = |problem: String| {
-            self.refused_downloads.lock().expect("no holder panics").insert(path.clone(), problem.clone());
+            self.refused_downloads.lock().insert(path.clone(), problem.clone());
             Ok(Err(problem))
         };
         if !self.scan.file(&path)?.exists() {
             let megabytes = self.config.options.max_download;
-            let bytes = match url.as_str().strip_prefix("data:").and_then(|rest| rest.split_once(',')) {
-                Some((kind, data)) if kind.ends_with("base64") => {
-                    base64::prelude::BASE64_STANDARD.decode(data).unwrap_or_default()
-                }
-                Some((_, data)) => percent_encoding::percent_decode_str(data).collect(),
-                None => match tab.download(url, visit.capture.reached_public, megabytes << 20).await {
+            let bytes = match DataUrl::process(url.as_str()) {
+                Ok(inline) => inline.decode_to_vec().map(|(bytes, _)| bytes).unwrap_or_default(),
+                Err(_) => match download(tab, url, visit.capture.reached_public, megabytes << 20).await {
                     Ok(file) if file.cut_short => return refuse(format!("it is over --max-download, {megabytes} MB")),
                     Ok(file) if file.status == 200 => file.bytes,
                     Ok(file) if file.status == 404 => return refuse("HTTP 404".into()),

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use serde_json::value::to_raw_value;
 
 use super::scope::Links;
-use super::worker::Visit;
-use super::{CrawlError, Crawler, Frontier, Lease, OnAuthWall, Stop};
-use crate::archive::{count_missing_bodies, write_har, write_warc};
+use super::visit::Visit;
+use super::{CrawlError, Crawler, Frontier, Lease, Stop};
 use crate::capture::{Capture, DocumentLog, ReplayCounts};
-use crate::export::Format;
+use crate::config::OnAuthWall;
 use crate::graph::{self, Built};
-use crate::query;
+use crate::output::archive::{count_missing_bodies, write_har, write_warc};
+use crate::output::export::Format;
+use crate::output::report::{Detail, write_view};
 use crate::record::{GraphSummary, PageRecord, SavedFile, Status};
 use crate::scan::{Entry, Folder, Outcome, ScanError, file_name, view_of};
 use crate::task::Skip;
@@ -131,14 +132,17 @@ impl<F: Frontier> Crawler<F> {
     fn write_document(&self, log: &DocumentLog, name: &str) -> Result<Document, ScanError> {
         let (options, secrets) = (&self.config.options, &self.config.secrets);
         let (mut document, mut left_html) = (Document::default(), None);
+        if options.save_captures {
+            let json = serde_json::to_vec(log).expect("a log is plain data");
+            self.scan.write(&Folder::Captures.file(name, "json"), |out| out.write_all(&secrets.bytes(&json)))?;
+        }
         if !options.no_graph {
-            let Built { mut graph, last_html } = graph::build(log);
+            let Built { mut graph, last_html, .. } = graph::build(log);
             secrets.graph(&mut graph);
             let path = Folder::Graphs
                 .file(name, &format!("graphml{}", options.compress.map_or("", graph::Compression::extension)));
             document.view = Format::expand(&options.format).contains(&Format::Html).then(|| view_of(&path));
-            let write_view =
-                |path: &String| self.scan.write(path, |out| query::write_view(&graph, query::Detail::Brief, out));
+            let write_view = |path: &String| self.scan.write(path, |out| write_view(&graph, Detail::Brief, out));
             let (written, viewed) = rayon::join(
                 || self.scan.write(&path, |out| graph::write_compressed(&graph, options.compress, out)),
                 || document.view.iter().try_for_each(write_view),

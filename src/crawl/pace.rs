@@ -25,8 +25,14 @@ pub fn cores() -> usize {
 }
 
 fn memory() -> u64 {
-    // SAFETY: `sysconf` has no preconditions.
-    let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 };
+    #[cfg(target_os = "linux")]
+    let machine = {
+        let system = rustix::system::sysinfo();
+        system.totalram * u64::from(system.mem_unit)
+    };
+    // Elsewhere `govern` has no figures, and adds no tabs.
+    #[cfg(not(target_os = "linux"))]
+    let machine = u64::MAX;
     let container =
         std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|limit| limit.trim().parse().ok());
     machine.min(container.unwrap_or(u64::MAX))

@@ -12,7 +12,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use crate::terminal::{printable, shortened};
+use crate::text::{printable, shortened};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(30);
 /// For a command that has work to do once its input ends.
@@ -100,9 +100,9 @@ impl Pipeline {
 }
 
 fn kill_group(child: &Child) {
-    if let Some(id) = child.id() {
-        // SAFETY: the child is not yet reaped, so the group is still its own.
-        unsafe { libc::kill(-(id as i32), libc::SIGKILL) };
+    // The child has an id until it is reaped, and until then the group is its own.
+    if let Some(group) = child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
+        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
     }
 }
 

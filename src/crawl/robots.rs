@@ -1,7 +1,8 @@
 //! robots.txt, by RFC 9309.
 
+use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use regex::Regex;
@@ -10,7 +11,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::browser::{BrowserLost, DownloadError, Tab};
+use crate::browser::{BrowserLost, DownloadError, Tab, download};
 use crate::capture::Failure;
 
 const AGENT: &str = "webvac";
@@ -32,9 +33,9 @@ pub enum Unreachable {
 }
 
 impl Rules {
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match &self.unreachable {
-            Some(Unreachable::Failed(failure)) => failure.is_passing(),
+            Some(Unreachable::Failed(failure)) => failure.is_transient(),
             other => other.is_some(),
         }
     }
@@ -55,13 +56,13 @@ impl RobotsCache {
         tab: &mut Tab,
     ) -> Result<(Arc<Rules>, bool), BrowserLost> {
         let cell = {
-            let mut origins = self.0.lock().expect("no holder panics");
+            let mut origins = self.0.lock();
             if origins.len() > MAX_ORIGINS {
                 origins.clear();
             }
             let slot =
                 origins.entry(url.origin().ascii_serialization()).or_insert_with(|| (Instant::now(), Arc::default()));
-            let has_failed = slot.1.get().is_some_and(|rules| rules.may_pass());
+            let has_failed = slot.1.get().is_some_and(|rules| rules.is_transient());
             if slot.0.elapsed() > if has_failed { FAULT_LIFETIME } else { LIFETIME } {
                 *slot = (Instant::now(), Arc::default());
             }
@@ -80,7 +81,7 @@ impl RobotsCache {
 async fn fetch(url: &Url, from_public: bool, tab: &mut Tab) -> Result<Arc<Rules>, BrowserLost> {
     let address = url.join("/robots.txt").expect("it is a web URL");
     let rules = |robots, unreachable| Ok(Arc::new(Rules { robots, unreachable }));
-    match tab.download(&address, from_public, MAX_BYTES).await {
+    match download(tab, &address, from_public, MAX_BYTES).await {
         Ok(file) if file.status < 300 => rules(parse(&file.bytes), None),
         Ok(file) if file.status < 500 && file.status != 429 => rules(Robots::allow_all(), None),
         Ok(file) => rules(Robots::disallow_all(), Some(Unreachable::Status(file.status))),

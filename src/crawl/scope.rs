@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexSet};
+use regex::Regex;
 use url::Url;
 
-use super::CrawlConfig;
-use super::options::Scope;
+use crate::config::{CrawlConfig, Scope};
 use crate::scan::Entry;
-use crate::site::{host_without_www, is_web, site_of};
-use crate::task::{Skip, Task, UrlKey, route};
+use crate::task::{Skip, Task};
+use crate::urls::{UrlKey, route};
+use crate::urls::{host_without_www, is_web, party_of};
 
 const MAX_URL_BYTES: usize = 4096;
 const MAX_SEGMENT_REPEATS: usize = 4;
@@ -19,11 +19,6 @@ const NOT_PAGES: [&str; 44] = [
     "ico", "iso", "jar", "jpeg", "jpg", "mkv", "mov", "mp3", "mp4", "msi", "ogg", "pdf", "png", "ppt", "pptx", "rar",
     "rpm", "svg", "tar", "tgz", "wav", "webm", "webp", "woff2", "xls", "xlsx", "xz", "zip",
 ];
-
-pub struct ScopeRules {
-    pub include: RegexSet,
-    pub exclude: RegexSet,
-}
 
 /// The links of one page, or of its site's sitemaps.
 pub struct Links<'a> {
@@ -67,7 +62,7 @@ fn is_under(url: &Url, anchor: &Url) -> bool {
 
 /// Whether a page is still on the site that was asked for, as after a redirect to `https` or `www`.
 pub fn stayed_on_site(asked: &Url, page: &Url) -> bool {
-    site_of(page) == site_of(asked)
+    party_of(page) == party_of(asked)
         && (page.port() == asked.port() || (asked.scheme(), page.scheme()) == ("http", "https"))
 }
 
@@ -99,7 +94,7 @@ impl<'a> Links<'a> {
         let same_host = host_without_www(url) == host_without_www(&self.anchor) && url.port() == self.anchor.port();
         match self.config.options.scope {
             Scope::Host => same_host,
-            Scope::Domain => site_of(url) == site_of(&self.anchor),
+            Scope::Domain => party_of(url) == party_of(&self.anchor),
             Scope::Prefix => same_host && is_under(url, &self.anchor),
         }
     }
@@ -108,7 +103,7 @@ impl<'a> Links<'a> {
     pub fn objection(config: &CrawlConfig, url: &Url, text: &str) -> Option<Skip> {
         match () {
             _ if !is_web(url) => Some(Skip::NotHttp),
-            _ if config.scope.exclude.is_match(url.as_str()) => Some(Skip::Excluded),
+            _ if config.exclude.is_match(url.as_str()) => Some(Skip::Excluded),
             _ if logs_out(url, text) => Some(Skip::LogOut),
             _ if !url.username().is_empty() || config.secrets.occur_in(url.as_str()) => Some(Skip::HoldsSecret),
             _ => None,
@@ -116,7 +111,7 @@ impl<'a> Links<'a> {
     }
 
     fn judge(&self, url: &Url, text: &str, is_listed: bool) -> Result<Task, Skip> {
-        let (options, include) = (&self.config.options, &self.config.scope.include);
+        let (options, include) = (&self.config.options, &self.config.include);
         if is_web(url) && !self.is_in_scope(url) {
             return Err(Skip::OutOfScope);
         }

@@ -7,7 +7,7 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 use url::Url;
 
-use crate::browser::{BrowserLost, DownloadError, Tab};
+use crate::browser::{BrowserLost, DownloadError, Tab, download};
 
 /// The protocol's own limit, before and after decompression.
 const MAX_BYTES: usize = 50 << 20;
@@ -34,7 +34,7 @@ pub async fn listed_urls(
             tracing::warn!("{site} lists over {MAX_FILES} sitemaps or {MAX_URLS} URLs; the rest are not read");
             break;
         }
-        match tab.download(&file, from_public, MAX_BYTES).await {
+        match download(tab, &file, from_public, MAX_BYTES).await {
             Ok(download) if download.status == 200 => {
                 let (pages, sitemaps) = parse(&download.bytes);
                 if pages.is_empty() && sitemaps.is_empty() {
@@ -42,7 +42,7 @@ pub async fn listed_urls(
                 }
                 let resolve = |text: &String| file.join(text.trim()).ok();
                 urls.extend(pages.iter().filter_map(resolve));
-                files.extend(sitemaps.iter().filter_map(resolve).filter(crate::site::is_web));
+                files.extend(sitemaps.iter().filter_map(resolve).filter(crate::urls::is_web));
             }
             Ok(download) => tracing::warn!("cannot read the sitemap {file}: HTTP {}", download.status),
             Err(DownloadError::Failed(failure)) => tracing::warn!("cannot read the sitemap {file}: {failure}"),

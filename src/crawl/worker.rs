@@ -5,62 +5,23 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use tokio::task::JoinSet;
 use url::Url;
 
-use super::assets::Asset;
-use super::pace::Pace;
-use super::robots::Unreachable;
-use super::scope::{Links, stayed_on_site};
-use super::{CrawlError, Crawler, Frontier, Lease, Phase, Stop, sitemap};
-use crate::browser::{BrowserLost, Tab, VisitError};
+use super::crawler::Phase;
+use super::error::Interrupt;
+use super::pace::{Pace, cores};
+use super::retry::back_off_for;
+use super::visit::{Attempt, Visit};
+use super::{CrawlError, Crawler, Frontier, Lease, Stop};
+use crate::browser::{self, Tab};
 use crate::capture::{Capture, Failure};
-use crate::record::{PageRecord, SavedFile, Status};
-use crate::scan::{Entry, Outcome, ScanError};
-use crate::site::site_of;
-use crate::task::{Skip, Task, UrlKey};
+use crate::scan::{Entry, Outcome};
+use crate::task::{Skip, Task};
+use crate::urls::{UrlKey, party_of};
 
 /// A page that was there when this many browsers or workers died is taken for the cause.
 const MAX_LOSSES: u32 = 4;
-const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
-/// A server that asks for a longer wait than this is taken at its word, and the page fails.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
-const MAX_CRAWL_DELAY: Duration = Duration::from_secs(30);
-
-/// A visited page on its way to the scan.
-pub struct Visit {
-    pub url: Url,
-    pub capture: Capture,
-    pub entry: Entry,
-    /// Made early if the tab needs its links.
-    pub record: Option<PageRecord>,
-    pub assets: Vec<SavedFile>,
-    /// It was redirected to a page that the crawl has under another URL.
-    pub is_duplicate: bool,
-}
-
-enum Attempt {
-    Visited(Box<Visit>),
-    Skipped(Skip),
-    Retry(Duration),
-}
-
-pub enum Interrupt {
-    BrowserLost,
-    Fatal(CrawlError),
-}
-
-impl From<BrowserLost> for Interrupt {
-    fn from(_: BrowserLost) -> Self {
-        Self::BrowserLost
-    }
-}
-
-impl<E: Into<CrawlError>> From<E> for Interrupt {
-    fn from(error: E) -> Self {
-        Self::Fatal(error.into())
-    }
-}
 
 /// A worker's tab, and the task that it last served.
 #[derive(Default)]
@@ -77,19 +38,31 @@ impl Seat {
     }
 }
 
-fn back_off_for(task: &Task) -> Duration {
-    FIRST_BACK_OFF * (1 << task.retries.min(6))
-}
-
-impl Visit {
-    fn new(task: &Task, url: Url, capture: Capture, claims: Vec<UrlKey>) -> Box<Self> {
-        let entry = Entry { claims, ..Entry::new(task.clone(), Outcome::Recorded(Status::Failed)) };
-        Box::new(Self { url, capture, entry, record: None, assets: Vec::new(), is_duplicate: false })
-    }
-}
-
 impl<F: Frontier> Crawler<F> {
-    pub(super) async fn work(self: Arc<Self>, number: usize, pace: Arc<Pace>) {
+    /// Returns once every captured page is with the frontier, and the browser is gone.
+    pub async fn run(self: &Arc<Self>) -> Option<Stop> {
+        let pace = Arc::new(Pace::new(self.config.options.concurrency));
+        let mut workers = JoinSet::new();
+        for number in 0..pace.most {
+            workers.spawn(self.clone().work(number, pace.clone()));
+        }
+        let time_limit = async {
+            if let Some(limit) = self.config.options.max_time {
+                tokio::time::sleep(limit.0).await;
+                self.stop(Stop::TimeLimit);
+            }
+        };
+        tokio::select! {
+            _ = workers.join_all() => {}
+            _ = async { tokio::join!(pace.govern(), time_limit, std::future::pending::<()>()) } => {}
+        }
+        let _idle = self.writers.acquire_many(cores() as u32 + 1).await;
+        self.browsers.close().await;
+        self.pipeline.close().await;
+        self.stop.lock().take()
+    }
+
+    async fn work(self: Arc<Self>, number: usize, pace: Arc<Pace>) {
         let (mut seat, mut allowed) = (Seat::new(number), pace.allowed.subscribe());
         loop {
             if *allowed.borrow() <= number {
@@ -160,11 +133,11 @@ impl<F: Frontier> Crawler<F> {
 
     /// A warm tab within a site, and a new context across sites.
     async fn clean_tab(&self, url: &Url, seat: &mut Seat) -> Result<Tab, Interrupt> {
-        let site = site_of(url);
+        let site = party_of(url);
         let browser = self.browsers.for_next_page(seat.number).await?;
-        let is_warm = |tab: &Tab| seat.site == site && Arc::ptr_eq(tab.context().browser(), &browser);
+        let is_warm = |tab: &Tab| seat.site == site && Arc::ptr_eq(&tab.context.browser, &browser);
         if let Some(tab) = seat.tab.take().filter(|tab| is_warm(tab) && !self.config.options.fresh)
-            && let Some(tab) = tab.recycle(url).await
+            && let Some(tab) = browser::recycle(tab, url).await
         {
             return Ok(tab);
         }
@@ -174,7 +147,7 @@ impl<F: Frontier> Crawler<F> {
 
     async fn attempt(self: &Arc<Self>, task: &Task, seat: &mut Seat) -> Result<Attempt, Interrupt> {
         let (options, key) = (&self.config.options, task.key());
-        let Some(url) = task.url.parse().ok().filter(crate::site::is_web) else {
+        let Some(url) = task.url.parse().ok().filter(crate::urls::is_web) else {
             return Ok(Attempt::Skipped(Skip::NotHttp));
         };
         let mut claims = vec![key];
@@ -212,11 +185,11 @@ impl<F: Frontier> Crawler<F> {
             };
         }
 
-        let mut capture = self.visit(&mut tab, &url, task).await?;
-        if tab.needs_plain_browser(&capture) {
+        let mut capture = browser::visit(&mut tab, &url, task.from_public).await?;
+        if browser::needs_plain_browser(&tab, &capture) {
             tracing::info!("loading {url} again, with its frames in processes of their own");
             tab = self.browsers.plain_tab().await??;
-            capture = self.visit(&mut tab, &url, task).await?;
+            capture = browser::visit(&mut tab, &url, task.from_public).await?;
         }
         let attempt = match self.back_off(task, &capture).await? {
             Some(after) => Attempt::Retry(after),
@@ -224,151 +197,5 @@ impl<F: Frontier> Crawler<F> {
         };
         seat.tab = Some(tab);
         Ok(attempt)
-    }
-
-    async fn visit(&self, tab: &mut Tab, url: &Url, task: &Task) -> Result<Capture, Interrupt> {
-        tab.visit(url, task.from_public).await.map_err(|error| match error {
-            VisitError::BrowserLost(lost) => Interrupt::from(lost),
-            VisitError::Spool(cause) => ScanError::Write { path: self.scan.scratch(), cause }.into(),
-        })
-    }
-
-    /// An archive gives the same answer every time, and needs no rest.
-    fn is_live(&self) -> bool {
-        self.config.tabs.replay.is_none()
-    }
-
-    /// Also says whether the tab was used.
-    pub(super) async fn robots_objection(
-        &self,
-        url: &Url,
-        from_public: bool,
-        tab: &mut Tab,
-    ) -> Result<(Option<Skip>, bool), Interrupt> {
-        if self.config.options.ignore_robots {
-            return Ok((None, false));
-        }
-        let (rules, is_used) = self.robots.rules_for(url, from_public, tab).await?;
-        match &rules.unreachable {
-            Some(Unreachable::Failed(Failure::PrivateAddress { .. })) => {
-                return Ok((Some(Skip::PrivateAddress), is_used));
-            }
-            Some(Unreachable::Failed(failure)) if is_used => {
-                tracing::warn!("cannot read the robots.txt for {url}: {failure}")
-            }
-            Some(Unreachable::Status(status)) if is_used => {
-                tracing::warn!("cannot read the robots.txt for {url}: HTTP {status}")
-            }
-            _ => {}
-        }
-        if rules.unreachable.is_some() {
-            return Ok((Some(Skip::RobotsUnreadable), is_used));
-        }
-        let is_allowed = rules.robots.is_url_allowed(url);
-        if let Some(delay) = rules.robots.crawl_delay().filter(|_| is_allowed && self.is_live()) {
-            self.frontier
-                .pause_host(&url[url::Position::BeforeHost..url::Position::AfterPort], delay.min(MAX_CRAWL_DELAY))
-                .await?;
-        }
-        Ok(((!is_allowed).then_some(Skip::Robots), is_used))
-    }
-
-    /// How long to wait before another try, if the fault may pass and a try is left.
-    async fn back_off(&self, task: &Task, capture: &Capture) -> Result<Option<Duration>, CrawlError> {
-        let response = capture.response().filter(|response| response.challenger().is_none() && self.is_live());
-        let busy = response.filter(|response| [408, 429, 500, 502, 503, 504].contains(&response.status));
-        let asked = busy.and_then(|response| response.headers.get("retry-after")).and_then(|text| {
-            let date =
-                || Timestamp::now().duration_until(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()).try_into().ok();
-            text.trim().parse().map(Duration::from_secs).ok().or_else(date)
-        });
-        let is_throttled = busy.is_some_and(|response| response.status == 429);
-        if let Some(pause) = asked.or(is_throttled.then(|| back_off_for(task))) {
-            self.frontier.pause_host(task.host(), pause.min(MAX_RETRY_AFTER)).await?;
-        }
-        let may_pass = busy.is_some() || capture.failure.as_ref().is_some_and(Failure::is_passing);
-        let wait = asked.unwrap_or(back_off_for(task));
-        let wait = (may_pass && task.retries < self.config.options.retries && wait <= MAX_RETRY_AFTER).then_some(wait);
-        Ok(wait.inspect(|wait| tracing::info!("trying {} again in {wait:?}", task.url)))
-    }
-
-    /// What needs the tab after the page itself: downloads and sitemaps.
-    async fn follow_up(self: &Arc<Self>, mut visit: Box<Visit>, tab: &mut Tab) -> Result<Attempt, Interrupt> {
-        let (options, task) = (&self.config.options, visit.entry.task.clone());
-        let landed = visit.capture.final_url().unwrap_or(visit.url.clone());
-        match visit.capture.failure.as_ref().filter(|_| !task.is_named()) {
-            Some(Failure::PrivateAddress { .. }) => return Ok(Attempt::Skipped(Skip::PrivateAddress)),
-            Some(Failure::NotArchived { .. }) => return Ok(Attempt::Skipped(Skip::NotArchived)),
-            _ => {}
-        }
-        if let Some(mime_type) = visit.capture.file_type().map(String::from) {
-            visit.capture.forget_documents();
-            visit.capture.failure = match options.download_pdfs
-                && (mime_type == "application/pdf" || mime_type.ends_with("octet-stream"))
-            {
-                true => self
-                    .save(Asset::Pdf, &landed, landed.as_str(), &mut visit, tab)
-                    .await?
-                    .err()
-                    .map(|problem| Failure::NotSaved { problem }),
-                false => Some(Failure::NotAPage { mime_type }),
-            };
-            if visit.capture.failure.is_some() && !task.is_named() {
-                return Ok(Attempt::Skipped(Skip::NotAPage));
-            }
-        }
-        let target = UrlKey::of(&landed);
-        // Not `landed`, which a page can change with no request.
-        let fetched = visit.capture.navigation().and_then(|navigation| navigation.last_hop().url.parse::<Url>().ok());
-        if let Some(fetched) = fetched.filter(|fetched| UrlKey::of(fetched) != task.key() && !task.is_named())
-            && visit.capture.failure.is_none()
-            && self.robots_objection(&fetched, visit.capture.reached_public, tab).await?.0 == Some(Skip::Robots)
-        {
-            return Ok(Attempt::Skipped(Skip::Robots));
-        }
-        if target != task.key()
-            && visit.capture.failure.is_none()
-            && visit.capture.response().is_some_and(|response| response.status < 400)
-        {
-            match self.frontier.claim(target, task.key(), 1).await? {
-                true => visit.entry.claims.push(target),
-                false => visit.is_duplicate = !task.is_named(),
-            }
-        }
-        if options.sourcemaps {
-            self.save_source_maps(&mut visit, tab).await?;
-        }
-        if options.download_pdfs {
-            let record =
-                tokio::task::block_in_place(|| self.config.records.build(&visit.url, task.depth, &visit.capture));
-            self.save_linked_pdfs(&record.content.links, &mut visit, tab).await?;
-            visit.record = Some(record);
-        }
-        let site = if stayed_on_site(&visit.url, &landed) { landed.clone() } else { visit.url.clone() };
-        let sitemaps = UrlKey::of_text(&format!(
-            "sitemaps of {}",
-            if options.scope == super::options::Scope::Prefix {
-                site.as_str()
-            } else {
-                &site[..url::Position::BeforePath]
-            }
-        ));
-        if options.sitemap
-            && task.is_named()
-            && visit.capture.response().is_some()
-            && self.frontier.claim(sitemaps, task.key(), 1).await?
-        {
-            visit.entry.claims.push(sitemaps);
-            let from_public = visit.capture.reached_public;
-            let (rules, _) = self.robots.rules_for(&site, from_public, tab).await?;
-            let has_enough = |found: usize| {
-                *self.phase.borrow() != Phase::Running
-                    || options.max_pages.is_some_and(|limit| found as u64 / 100 > limit)
-            };
-            let listed = sitemap::listed_urls(&site, rules.robots.sitemaps(), from_public, has_enough, tab).await?;
-            let mut links = Links::new(&self.config, &task, &visit.url, &landed, from_public);
-            listed.iter().for_each(|url| links.add(url, "", true, &mut visit.entry));
-        }
-        Ok(Attempt::Visited(visit))
     }
 }

@@ -122,6 +122,7 @@ named!(
         Namespace = "webvac namespace",
         Origin = "webvac origin",
         Redacted = "webvac redacted",
+        Repeats = "webvac repeats",
         Replaces = "webvac replaces",
         Replay = "webvac replay",
         ReplayedFrom = "webvac replayed from",
@@ -160,6 +161,7 @@ impl Key {
             | Self::Host
             | Self::HttpStatus
             | Self::InitiatorScript
+            | Self::Repeats
             | Self::Replaces
             | Self::SentAt => ValueType::Int,
             Self::IsAttached

@@ -8,7 +8,7 @@ use url::Url;
 use super::status::Barrier;
 use super::{HtmlPageParser, PageRecord, ParsedPage, Status};
 use crate::capture::{Capture, Response};
-use crate::site::site_of_text;
+use crate::urls::party_of_text;
 
 #[derive(Debug, Default)]
 pub struct PageRecordBuilder {
@@ -78,9 +78,9 @@ impl PageRecordBuilder {
 
 fn third_parties(capture: &Capture, page: &str) -> Vec<String> {
     let hops = capture.exchanges().flat_map(|exchange| &exchange.hops);
-    let mut sites: BTreeSet<_> = hops.filter_map(|hop| site_of_text(&hop.url)).collect();
+    let mut sites: BTreeSet<_> = hops.filter_map(|hop| party_of_text(&hop.url)).collect();
     let asked_for = capture.exchanges().next().map_or(page, |navigation| navigation.url());
-    for own in [page, asked_for].into_iter().filter_map(site_of_text) {
+    for own in [page, asked_for].into_iter().filter_map(party_of_text) {
         sites.remove(&own);
     }
     sites.into_iter().collect()

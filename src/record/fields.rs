@@ -10,7 +10,7 @@ use url::Url;
 
 use super::outline::Part;
 use super::{CodeBlock, Content, Field, Form, Image, Link, List};
-use crate::site::host_without_www;
+use crate::urls::host_without_www;
 
 /// JSON readers give up at 128 levels, and the record adds some of its own.
 const MAX_JSON_DEPTH: usize = 64;

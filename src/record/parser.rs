@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::str::FromStr;
 
 use scraper::{ElementRef, Html, Selector};
-use unicode_segmentation::UnicodeSegmentation;
 use url::Url;
 
 use super::outline::{Outline, Part, collapse};
 use super::status::{self, Barrier};
+use super::words::count_words;
 use super::{Content, contacts, fields, markdown, panels, tables};
 use crate::capture::Snapshot;
 
@@ -119,17 +119,4 @@ fn read_element(part: Part, url: &Url, content: &mut Content) {
         }
         _ => {}
     }
-}
-
-/// Scripts without spaces need Unicode's word rules, which would make three words of "state-of-the-art".
-pub(super) fn count_words(text: &str) -> usize {
-    const FIRST_UNSPACED_SCRIPT: char = '\u{e00}';
-    let count = |run: &str| {
-        if run.chars().any(|character| character >= FIRST_UNSPACED_SCRIPT && character.is_alphabetic()) {
-            run.unicode_words().count()
-        } else {
-            usize::from(run.chars().any(char::is_alphanumeric))
-        }
-    };
-    text.split_ascii_whitespace().map(count).sum()
 }

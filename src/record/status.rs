@@ -10,7 +10,7 @@ use super::Content;
 use super::fields::field_type;
 use super::markdown::is_furniture;
 use super::outline::Part;
-use super::parser::count_words;
+use super::words::count_words;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Barrier {

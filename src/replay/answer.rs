@@ -34,14 +34,14 @@ const DROPPED_HEADERS: [&str; 9] = [
     Replayed::HEADER,
 ];
 
-fn set(response: &mut Response<Body>, name: HeaderName, value: &str) {
-    if let Ok(value) = HeaderValue::from_bytes(value.as_bytes()) {
+fn set(response: &mut Response<Body>, name: HeaderName, value: impl AsRef<[u8]>) {
+    if let Ok(value) = HeaderValue::from_bytes(value.as_ref()) {
         response.headers_mut().append(name, value);
     }
 }
 
 pub fn mark(mut response: Response<Body>, replayed: &Replayed) -> Response<Body> {
-    set(&mut response, HeaderName::from_static(Replayed::HEADER), &replayed.to_header());
+    set(&mut response, HeaderName::from_static(Replayed::HEADER), replayed.to_header());
     response
 }
 
@@ -102,7 +102,8 @@ pub fn archived(record: &Record, url: &Url, request: &HeaderMap) -> io::Result<R
     if let Some(reason) = reason.and_then(|reason| ReasonPhrase::try_from(reason).ok()) {
         response.extensions_mut().insert(reason);
     }
-    for crate::capture::Header { name, value } in &stored.headers.0 {
+    for stored_header in &stored.headers.0 {
+        let name = &stored_header.name;
         let is_dropped = DROPPED_HEADERS.contains(&&**name)
             || name.starts_with("x-archive-orig-")
             || name.starts_with("x-orig-content-");
@@ -110,14 +111,14 @@ pub fn archived(record: &Record, url: &Url, request: &HeaderMap) -> io::Result<R
             && !is_dropped
             && !(is_made_whole && name == header::CONTENT_RANGE)
         {
-            set(&mut response, name, value);
+            set(&mut response, name, stored_header.bytes());
         }
     }
     // The browser reads a cookie's `Expires` against the server's `Date`, so an old cookie keeps its lifetime.
     if !response.headers().contains_key(header::DATE) && record.at > 0.0 {
         let date = DateTimePrinter::new()
             .timestamp_to_rfc9110_string(&Timestamp::from_millisecond(record.at as i64).unwrap_or_default());
-        set(&mut response, header::DATE, &date.unwrap_or_default());
+        set(&mut response, header::DATE, date.unwrap_or_default());
     }
 
     let mut payload = Payload::of(stored)?;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::{Position, Url, form_urlencoded};
 
 use crate::capture::Millis;
-use crate::site::host_without_www;
+use crate::urls::host_without_www;
 
 /// The index keeps this many of a body's values. The digest covers the rest.
 const MAX_BODY_FIELDS: usize = 64;

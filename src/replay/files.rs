@@ -16,7 +16,7 @@ use super::span::{Span, Unpacker};
 use super::warc::{GZIP_MAGIC, Response, WARC_MAGIC};
 use super::{har, warc};
 use crate::scan::{Outcome, Scan};
-use crate::terminal::printable;
+use crate::text::printable;
 
 const WARC_ENDINGS: [&str; 2] = [".warc", ".warc.gz"];
 const OTHER_ENDINGS: [&str; 4] = [".har", ".har.gz", ".har.zip", ".wacz"];

@@ -81,7 +81,10 @@ impl Message {
         let is_missing = |name: &str| pairs(&self.headers).all(|(given, _)| !given.eq_ignore_ascii_case(name));
         let implied =
             implied.into_iter().filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?)));
-        pairs(&self.headers).chain(implied.filter(|(name, _)| is_missing(name))).collect()
+        let mut headers: Headers = pairs(&self.headers).chain(implied.filter(|(name, _)| is_missing(name))).collect();
+        // Chrome writes each byte as a character, and others write the text. Either way it was sent as UTF-8.
+        headers.0.iter_mut().for_each(|header| header.is_latin1 = false);
+        headers
     }
 }
 

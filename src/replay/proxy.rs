@@ -33,7 +33,7 @@ use super::matching::{Playback, Wanted};
 use super::record::normal_url;
 use super::warc::MAX_REQUEST_BYTES;
 use crate::capture::{Replayed, body_hash, now};
-use crate::terminal::printable;
+use crate::text::printable;
 
 const TLS_HANDSHAKE: u8 = 0x16;
 

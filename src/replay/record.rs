@@ -10,7 +10,7 @@ use url::Url;
 use super::fields::SentBody;
 use super::span::Span;
 use crate::capture::{Headers, Millis};
-use crate::site::is_web;
+use crate::urls::is_web;
 
 pub struct Record {
     pub url: Box<str>,

@@ -53,7 +53,8 @@ fn damaged(problem: &str) -> io::Error {
 /// `HTTP/2 200`, which a strict HTTP parser refuses.
 fn read_head(reader: &mut impl BufRead) -> io::Result<(String, Headers)> {
     let lines = reader.take(MAX_HEAD_BYTES).split(b'\n');
-    let mut lines = lines.map(|line| line.map(|line| String::from_utf8_lossy(&line).trim_end().to_owned()));
+    let mut lines =
+        lines.map(|line| line.map(|line| encoding_rs::mem::decode_latin1(line.trim_ascii_end()).into_owned()));
     let first = lines.find(|line| !line.as_ref().is_ok_and(String::is_empty)).transpose()?.unwrap_or_default();
     let mut fields: Vec<(String, String)> = Vec::new();
     for line in lines {
@@ -61,7 +62,7 @@ fn read_head(reader: &mut impl BufRead) -> io::Result<(String, Headers)> {
         match (line.split_once(':'), fields.last_mut()) {
             _ if line.is_empty() => break,
             (_, Some((_, value))) if line.starts_with([' ', '\t']) => *value += &line,
-            (Some((name, value)), _) => fields.push((name.trim().into(), value.trim().into())),
+            (Some((name, value)), _) => fields.push((name.trim().into(), value.trim_ascii().into())),
             _ => {}
         }
     }

@@ -7,10 +7,12 @@ use std::io::{self, BufRead, BufReader, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Folder, JOURNAL, Scan, ScanError};
+use super::layout::JOURNAL;
+use super::{Folder, Scan, ScanError};
 use crate::capture::ReplayCounts;
 use crate::record::Status;
-use crate::task::{Skip, Task, UrlKey};
+use crate::task::{Skip, Task};
+use crate::urls::UrlKey;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Entry {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Counts, slug};
-use crate::sha256_hex;
+use crate::text::sha256_hex;
 
 pub const FORMAT_VERSION: u64 = 1;
 

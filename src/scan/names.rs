@@ -1,7 +1,8 @@
 //! File names that are readable, safe on any file system, and distinct for distinct URLs.
 
-use crate::sha256_hex;
+use crate::text::sha256_hex;
 
+pub const SCRATCH: &str = "meta/tmp";
 const SLUG_LENGTH: usize = 48;
 
 #[derive(Clone, Copy)]
@@ -14,6 +15,7 @@ pub enum Folder {
     Screenshots,
     SourceMaps,
     Archive,
+    Captures,
     Scratch,
 }
 
@@ -38,7 +40,8 @@ impl Folder {
             Self::Screenshots => "assets/screenshots",
             Self::SourceMaps => "assets/sourcemaps",
             Self::Archive => "archive",
-            Self::Scratch => super::SCRATCH,
+            Self::Captures => "captures",
+            Self::Scratch => SCRATCH,
         }
     }
 }

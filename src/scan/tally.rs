@@ -1,42 +1,12 @@
 //! Counts what became of every URL that a crawl met.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Entry, Outcome};
+use super::{Counts, Entry, Outcome, PageCounts};
 use crate::capture::ReplayCounts;
 use crate::record::Status;
-use crate::task::{Skip, UrlKey};
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Counts {
-    pub pages: PageCounts,
-    /// Distinct URLs with no record, by reason.
-    pub skipped: BTreeMap<Skip, u64>,
-    pub named_urls_failed: u64,
-    pub pages_with_timers_pending: u64,
-    pub partial_graphs: u64,
-    pub bodies_not_archived: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub replay: Option<ReplayCounts>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct PageCounts {
-    pub total: u64,
-    pub success: u64,
-    pub auth_wall: u64,
-    pub failed: u64,
-}
-
-impl Counts {
-    pub fn skip(&mut self, reason: Skip, count: u64) {
-        if count > 0 {
-            *self.skipped.entry(reason).or_default() += count;
-        }
-    }
-}
+use crate::task::Skip;
+use crate::urls::UrlKey;
 
 #[derive(Default)]
 pub struct Tally {

@@ -8,7 +8,7 @@ use crate::support::*;
 pub struct Record {
     offset: usize,
     head: String,
-    block: Vec<u8>,
+    pub block: Vec<u8>,
 }
 
 impl Record {
@@ -57,8 +57,12 @@ pub fn warc_records(scan: &Scan) -> Vec<Record> {
     records
 }
 
-#[test]
-fn graph_har_and_warc_tell_of_the_same_requests_and_bytes() {
+fn find<'a>(records: &'a [Record], kind: &str, url: &str) -> &'a Record {
+    records.iter().find(|record| record.field("WARC-Type") == kind && record.field("WARC-Target-URI") == url).unwrap()
+}
+
+/// Two pages with a redirect, a frame, a POST, a worker, a stream that never ends, and a compressed script that both use.
+fn archived_site() -> (Site, Scan) {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     std::io::Write::write_all(&mut gzip, b"// caf\xe9").unwrap();
     let page = "<script src=old.js></script><iframe src=frame></iframe><script>fetch('post', { method: 'POST', body: 'a=1' }).then((r) => r.text()); new EventSource('stream'); new Worker('w.js')</script>";
@@ -88,13 +92,14 @@ fn graph_har_and_warc_tell_of_the_same_requests_and_bytes() {
         "json,wacz",
     ]);
     scan.run.expect(0, "missing in the archive: 1");
+    (site, scan)
+}
+
+#[test]
+fn the_warc_has_each_exchange_with_its_decoded_body_once() {
+    let (site, scan) = archived_site();
     let records = warc_records(&scan);
-    let find = |kind, path: &str| {
-        records
-            .iter()
-            .find(|record| record.field("WARC-Type") == kind && record.field("WARC-Target-URI") == site.url(path))
-            .unwrap()
-    };
+    let find = |kind, path: &str| find(&records, kind, &site.url(path));
     let (head, body) = find("response", "/new.js").http();
     assert!(body == b"// caf\xe9" && head.ends_with("content-length: 7") && !head.contains("\ncontent-encoding"));
     assert_eq!(find("revisit", "/new.js").field("WARC-Payload-Digest"), digest(body));
@@ -112,7 +117,12 @@ fn graph_har_and_warc_tell_of_the_same_requests_and_bytes() {
             find("response", &seen.path).field("WARC-Record-ID")
         );
     }
+}
 
+#[test]
+fn graph_har_and_warc_tell_of_the_same_requests_and_bytes() {
+    let (_site, scan) = archived_site();
+    let records = warc_records(&scan);
     let har: Value = serde_json::from_str(&scan.read(&column(&scan.record("/1")["files"], "/path")[0])).unwrap();
     let requests = scan.query("requests", &["--page", "/1"]);
     assert_eq!(har["log"]["entries"].as_array().unwrap().len(), requests.as_array().unwrap().len() + 1);
@@ -125,7 +135,7 @@ fn graph_har_and_warc_tell_of_the_same_requests_and_bytes() {
             .iter()
             .rfind(|entry| entry["_requestId"] == request["request_id"])
             .unwrap();
-        let record = find("response", entry["request"]["url"].as_str().unwrap().strip_prefix(&site.url("")).unwrap());
+        let record = find(&records, "response", entry["request"]["url"].as_str().unwrap());
         assert_eq!(record.field("WebVac-Request-ID"), request["request_id"].to_string());
         assert!(
             request["hash"] == entry["response"]["content"]["_hash"]
@@ -133,10 +143,15 @@ fn graph_har_and_warc_tell_of_the_same_requests_and_bytes() {
         );
     }
     assert!(har.to_string().contains(r#""encoding":"base64","text":"Ly8gY2Fm6Q==""#));
+}
 
-    let index = scan.read("archive/index.cdxj");
+#[test]
+fn the_index_is_sorted_and_points_at_its_records() {
+    let (site, scan) = archived_site();
+    let (index, records) = (scan.read("archive/index.cdxj"), warc_records(&scan));
     assert!(
-        index.lines().is_sorted() && index.contains(&format!("\"offset\":\"{}\"", find("response", "/frame").offset))
+        index.lines().is_sorted()
+            && index.contains(&format!("\"offset\":\"{}\"", find(&records, "response", &site.url("/frame")).offset))
     );
     let wacz = zip::ZipArchive::new(std::fs::File::open(scan.root.join("scrape/localhost.wacz")).unwrap()).unwrap();
     assert_eq!(wacz.len(), 5);

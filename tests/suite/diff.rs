@@ -3,10 +3,7 @@ use crate::support::*;
 #[test]
 fn an_unchanged_site_is_equal_and_a_new_tracker_is_named_with_its_cause() {
     let desk = Desk::new();
-    let page = "<a href=a.html>a</a><a href=b.html>b</a><a id=c>c</a><p id=p></p><script src=app.js></script><script>
-        c.href = `busted.js?t=${Date.now()}`; p.textContent = [new Date(), new Date().toISOString(), Date.now(), Math.random(), crypto.randomUUID()].join(' | ');
-        document.cookie = `id_${Date.now()}=${Math.random()}`; eval(`var nonce = '${Math.random()}'`);
-        document.head.append(Object.assign(document.createElement('script'), { src: `busted.js?${Math.random()}` }))</script>";
+    let page = include_str!("../pages/diff/unchanged-site-equal-new.html");
     for (name, content) in
         [("index.html", page), ("a.html", "Price: 10"), ("b.html", "b"), ("app.js", ""), ("busted.js", "1")]
     {

@@ -1,8 +1,6 @@
 use crate::support::*;
 
-const STAGE: &str = "<div id=d class=a data-k=1 style='color:red'><b>one</b> two</div><table id=t><tr><td>1</table>
-    <select id=s><option>a<option>b</select><svg id=g><rect id=r x=1 transform='scale(2)'/></svg><a id=l href=/x>l</a>
-    <template id=m><i></i></template><dialog id=o></dialog><details id=e></details><textarea id=x></textarea><input id=i>";
+const STAGE: &str = include_str!("../pages/dom/stage.html");
 
 const WAYS: &[&str] = &[
     "d.appendChild(new Text('x'))",
@@ -92,7 +90,7 @@ fn every_way_to_change_the_dom_goes_to_its_script() {
         Err(_) => missing(),
     });
     let urls: Vec<_> = (0..WAYS.len()).map(|way| site.url(&format!("/{way}"))).collect();
-    let scan = crawl(&[urls.iter().map(String::as_str).collect(), vec!["-vv"]].concat());
+    let scan = crawl_graphs(&[urls.iter().map(String::as_str).collect(), vec!["-vv"]].concat());
     assert!(!scan.run.stderr.contains("the page threw"), "{}", scan.run.stderr);
     let is_wrong = |(number, _): &(usize, &&str)| {
         let graph = scan.graph(&format!("/{number}"));
@@ -106,52 +104,12 @@ fn every_way_to_change_the_dom_goes_to_its_script() {
 }
 
 /// Calls every method and setter that the browser has on a node of each kind, and on the objects that hang off it.
-const SWEEP: &str = r#"<body><script>
-    const tags = `a area audio base blockquote body br button canvas caption col data datalist del details dialog div dl embed fieldset font form h1 hr
-        img input label legend li link map marquee menu meta meter ol optgroup option output p param picture pre progress select slot source span style
-        table tbody td template textarea time title tr track ul video`.split(/\s+/);
-    const svg = "svg a circle image line linearGradient marker path polygon rect text use feBlend".split(" ");
-    const leaves = /^(constructor|click|submit|requestSubmit|request.*|webkitRequest.*|webkitEnter.*|play|decode|showPicker|attachInternals|on.*|.*ViewTransition)$/;
-    const makers = [
-        ...tags.map((tag) => () => document.createElement(tag)),
-        ...svg.map((tag) => () => document.createElementNS("http://www.w3.org/2000/svg", tag)),
-        () => new Text("text"), () => new DocumentFragment(), () => document.implementation.createHTMLDocument("x"),
-    ];
-    const done = new Set();
-    let calls = 0;
-    function sweep(reach, depth) {
-        for (let holder = Object.getPrototypeOf(reach()); holder && holder !== Object.prototype && !done.has(holder); holder = Object.getPrototypeOf(holder)) {
-            done.add(holder);
-            for (const [name, { value, get, set }] of Object.entries(Object.getOwnPropertyDescriptors(holder))) {
-                if (leaves.test(name)) continue;
-                const action = set ?? (typeof value === "function" && value);
-                for (const args of action ? [["1"], ["title", "2"], [0, 1, "x"], [new Text("n"), null], ["afterbegin", "x"], [true], []] : []) {
-                    try { calls++; action.apply(reach(), args)?.catch?.(() => {}); } catch {}
-                }
-                let child;
-                try { child = get?.call(reach()); } catch {}
-                child?.catch?.(() => {});
-                const isPart = typeof child === "object" && child && !(child instanceof Node) && /^(DOM|CSS|Style|SVG|Named|HTMLOptions)/.test(child.constructor.name);
-                if (isPart && depth < 2) sweep(() => reach()[name], depth + 1);
-            }
-        }
-    }
-    for (const make of makers) {
-        sweep(() => {
-            const node = make();
-            node.append?.(node.body ? new Comment() : "child");
-            for (const name of ["title", "class", "style", "x"]) node.setAttribute?.(name, name === "style" ? "top:0" : "1");
-            if (!node.body) document.createElement("div").append(node);
-            return node;
-        }, 0);
-    }
-    document.title = calls;
-</script>"#;
+const SWEEP: &str = include_str!("../pages/dom/sweep.html");
 
 #[test]
 fn no_member_of_the_browsers_interfaces_mutates_without_a_hook() {
     let site = Site::pages(&[("/", SWEEP)]);
-    let scan = crawl(&[&site.url("/"), "--format", "json", "--timeout", "120"]);
+    let scan = crawl_graphs(&[&site.url("/"), "--format", "json", "--timeout", "120"]);
     assert!(scan.records[0]["title"].as_str().unwrap().parse::<u32>().unwrap() > 5000);
     scan.graph("/").lacks("unknown actor");
 }
@@ -159,7 +117,7 @@ fn no_member_of_the_browsers_interfaces_mutates_without_a_hook() {
 #[test]
 fn taking_a_hook_away_raises_unattributed() {
     let site = Site::pages(&[("/", "<p id=p></p><script>/*actor*/ p.setAttribute('a', 1); p.append('x')</script>")]);
-    let scan = crawl(&[&site.url("/"), "--unwatch", "Element.setAttribute"]);
+    let scan = crawl_graphs(&[&site.url("/"), "--unwatch", "Element.setAttribute"]);
     assert_eq!(scan.records[0]["graph"]["unattributed"], 1);
     scan.graph("/")
         .has("unknown actor parser > set attribute > p#p ~ key=a\n actor > insert node > 'x'")
@@ -168,13 +126,9 @@ fn taking_a_hook_away_raises_unattributed() {
 
 #[test]
 fn the_parser_and_scripts_each_get_their_own_changes() {
-    record_page(
-        "<!doctype html><!--c--><b><p id=p>mended</b> text</p><table>fostered<tr><td></table><div><template shadowrootmode=open><i>in</i></template></div>
-         <script>/*library*/ function make() { return document.createElement('aside') }</script>
-         <script>/*app*/ make().id = 'loose'; p.style.backgroundColor = 'red'; p.lastChild.data = 'edited'</script><body lang=en><hr>",
-    )
-    .has(
-        "parser > create node > p#p
+    record_page(include_str!("../pages/dom/parser-scripts-get-changes.html"))
+        .has(
+            "parser > create node > p#p
          parser > set attribute > body ~ key=lang
          parser > insert node > hr
          parser > insert node > 'in'
@@ -184,12 +138,6 @@ fn the_parser_and_scripts_each_get_their_own_changes() {
          app > remove node > ' text'
          app > insert node > 'edited'
          p#p > document > 'edited'",
-    )
-    .lacks(" ~ insert node > aside#loose");
-}
-
-#[test]
-fn a_change_that_no_hook_can_see_is_marked_as_inferred() {
-    record_page("<select id=s></select><script>/*app*/ s[0] = new Option('a')</script>")
-        .has("app > insert node > option ~ attribution=ambiguous");
+        )
+        .lacks(" ~ insert node > aside#loose");
 }

@@ -87,9 +87,13 @@ fn limits_and_pacing_hold_across_workers_and_secrets_stay_with_them() {
     fleet.submit(&[&site.url("/1"), "-H", "X-Key: 1"]).expect(2, "-H");
     fleet.submit(&[&site.url("/1"), "--depth", "9", "--max-pages", "6", "--per-host", "1", "--no-graph"]).expect(0, "");
     let workers = [(); 2].map(|()| fleet.worker(&["-H", "X-Key: from-the-workers-own-line"]));
-    while fleet.run("status", &["--json"]).json()["finished"] == false {
-        assert!(fleet.count("leased") <= 1);
-    }
+    let mut most_at_once = 0;
+    wait_until("the crawl is finished", || {
+        let status = fleet.run("status", &["--json"]).json();
+        most_at_once = most_at_once.max(status["leased"].as_u64().unwrap());
+        status["finished"] == true
+    });
+    assert_eq!(most_at_once, 1);
     workers.into_iter().for_each(|worker| _ = Run::from(worker.wait_with_output().unwrap()).expect(0, ""));
     assert_eq!(fleet.collect().run.expect(0, "past --max-pages").stderr.split(' ').next(), Some("6"));
     assert!(site.log().iter().all(|seen| !seen.header("x-key").is_empty()));

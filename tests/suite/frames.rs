@@ -1,51 +1,8 @@
 use crate::support::*;
 
 #[test]
-fn every_kind_of_frame_is_recorded_under_its_owner() {
-    let page = r#"<iframe id=blank></iframe><iframe id=doc srcdoc="<script>/*srcdoc*/ localStorage.a = 1</script>"></iframe>
-        <iframe id=same src=same></iframe><iframe id=cross src="http://other.localhost:{port}/cross"></iframe>
-        <iframe id=boxed sandbox=allow-scripts src=boxed></iframe><object id=object data=inner?object></object><embed id=embed src=inner?embed type=text/html>
-        <iframe id=moves src=moves></iframe><iframe id=data src="data:text/html,<p id=indata>"></iframe>"#;
-    let site = Site::pages(&[
-        ("/", page),
-        ("/same", "<script>/*same*/ parent.document.body.title = 1</script>"),
-        (
-            "/cross",
-            "<body><iframe id=nested src='http://third.localhost:{port}/inner?nested'></iframe><script>/*cross*/ document.body.title = 1; fetch('/ping')</script>",
-        ),
-        ("/boxed", "<body><script>/*boxed*/ document.body.title = 1</script>"),
-        ("/moves", "<script>/*mover*/ location = 'inner?moved'</script>"),
-        ("/inner", "<body><script>/*inner*/ document.body.title = 1</script>"),
-    ]);
-    record(&site, &[]).has(
-        "iframe#blank > cross DOM > document(about:blank)
-         iframe#doc > cross DOM > document(about:srcdoc)
-         srcdoc > storage set ~ frame id=document(about:srcdoc)
-         iframe#same > cross DOM > document(same)
-         same > set attribute > body ~ frame id=document()
-         iframe#cross > cross DOM > document(cross)
-         cross > set attribute > body ~ frame id=document(cross)
-         cross > request start > /ping ~ frame id=document(cross)
-         iframe#nested > cross DOM > document(inner?nested)
-         inner > set attribute > body ~ frame id=document(inner?nested)
-         boxed > set attribute > body ~ frame id=document(boxed)
-         object#object > cross DOM > document(inner?object)
-         embed#embed > cross DOM > document(inner?embed)
-         iframe#moves > cross DOM > document(moves)
-         iframe#moves > cross DOM > document(inner?moved)
-         parser > request start > /inner?moved ~ resource type=Document ~ initiator script=
-         parser > create node > p#indata",
-    );
-}
-
-#[test]
 fn a_parent_that_acts_in_its_child_is_the_actor() {
-    let page = "<body><script>/*parent*/
-        const frame = document.body.appendChild(Object.assign(document.createElement('iframe'), { id: 'f' }));
-        frame.contentDocument.body.append('reached'); frame.contentWindow.localStorage.k = 1; frame.contentDocument.cookie = 'a=1';
-        frame.contentDocument.write('<p id=w><script>/' + '*child*' + '/ document.title = 1<\\/script>'); frame.contentDocument.close();
-        const gone = document.body.appendChild(Object.assign(document.createElement('iframe'), { id: 'gone', src: 'child' }));
-        gone.onload = () => { gone.contentDocument.body.append('late'); gone.remove() }</script>";
+    let page = include_str!("../pages/frames/parent-acts-child-actor.html");
     record(&Site::pages(&[("/", page), ("/child", "<p>child")]), &[]).has(
         "parent > create node > document(about:blank)
          parent > insert node > 'reached' ~ frame id=document(about:blank)
@@ -65,7 +22,7 @@ fn client_side_redirects_give_a_graph_for_each_document() {
         ("/refresh", "<meta http-equiv=refresh content='0; url=/end'>"),
         ("/end", "<title>End</title>"),
     ]);
-    let scan = crawl(&[&site.url("/")]);
+    let scan = crawl_graphs(&[&site.url("/")]);
     let record = scan.record("/");
     assert_eq!(
         (&record["title"], &record["final_url"]),
@@ -87,17 +44,7 @@ fn a_frames_initial_document_is_made_by_the_script_that_inserted_it() {
 
 #[test]
 fn natives_of_a_removed_frame_still_register_callbacks() {
-    let page = "<body><script>/*borrower*/
-        const frame = document.body.appendChild(document.createElement('iframe')), lender = frame.contentWindow;
-        const button = document.body.appendChild(frame.contentDocument.createElement('button')), note = (name) => () => localStorage[name] = 1;
-        const wait = lender.setTimeout.bind(window), add = lender.EventTarget.prototype.addEventListener;
-        button.addEventListener('click', note('before')); add.call(document.body, 'click', note('borrowed'));
-        add.call(button, 'click', new Proxy(note('proxy'), {})); add.call(button, 'click', { __proto__: null, handleEvent: note('bare') });
-        lender.setTimeout.call(window, new Proxy(note('later'), {}));
-        const draw = lender.requestAnimationFrame.bind(window);
-        frame.remove();
-        button.addEventListener('click', note('after')); button.onclick = note('handler'); button.click();
-        draw(note('drawn')); wait(note('timer')); new Promise((resolve) => wait(resolve)).then(note('promise'))</script>";
+    let page = include_str!("../pages/frames/natives-removed-frame-still.html");
     let graph = record_page(page);
     for name in ["before", "borrowed", "after", "handler", "drawn", "timer", "promise", "proxy", "bare", "later"] {
         graph.has(&format!("borrower > storage set > local storage ~ key={name} "));
@@ -120,16 +67,10 @@ fn frames_know_who_sent_a_message_and_which_storage_changed() {
 
 #[test]
 fn a_frame_keeps_its_own_prototypes_base_url_and_errors() {
-    let child = "<!doctype html><title>t</title><body><p>a<b>b<i>c</b>d</i><table>e<tr><td>f</table><script>/*child*/
-        document.body.insertAdjacentHTML('beforeend', '<p>g</p>h<template><p></template>');
-        </script><svg><g/></svg><script>/*checker*/
-        const walker = document.createTreeWalker(document), foreign = [];
-        while (walker.nextNode()) if (!(walker.currentNode instanceof Node)) foreign.push(walker.currentNode.nodeName);
-        localStorage.foreign = foreign.length + foreign.join();
-        onerror = () => { setTimeout(location.replace.bind(location, 'landed')); return true }; setTimeout(JSON.parse, 0, '{')</script>";
+    let child = include_str!("../pages/frames/frame-keeps-prototypes-base.html");
     let site =
         Site::pages(&[("/", "<iframe src=sub/child></iframe>"), ("/sub/child", child), ("/sub/landed", "there")]);
-    crawl(&[&site.url("/")]).graph("/").has("checker > storage set ~ key=foreign value=\"0\"");
+    crawl_graphs(&[&site.url("/")]).graph("/").has("checker > storage set ~ key=foreign value=\"0\"");
     assert_eq!(site.hits("/sub/landed"), 1);
 }
 
@@ -145,16 +86,11 @@ fn nodes_that_a_frame_puts_in_its_parent_have_the_parents_prototypes() {
 
 #[test]
 fn a_listener_has_an_edge_for_just_the_runs_that_outlive_a_frame() {
-    let page = "<p id=replaced></p><p id=dead></p><p id=proxied></p><iframe id=frame src=child></iframe><script>/*holder*/ onload = () => {
-        frame.remove(); replaced.onclick = taken.onclick = () => {};
-        for (const element of [replaced, dead, proxied, moved, used, taken]) element.click() }</script>";
-    let child = "<p id=moved onclick='/*attribute*/ 1'><p id=used onclick='/*compiled*/ 1'><p id=taken><script>/*child*/
-        parent.replaced.onclick = parent.dead.onclick = () => { /* gone */ };
-        parent.proxied.onclick = new Proxy(() => {}, {}); parent.proxied.addEventListener('click', new Proxy(() => {}, {}));
-        used.click(); parent.document.body.append(moved, used, taken)</script>";
+    let page = include_str!("../pages/frames/listener-edge-runs-outlive.html");
+    let child = include_str!("../pages/frames/listener-edge-runs-outlive-2.html");
     let outer = "<iframe src='http://other.localhost:{port}/'></iframe>";
     let site = Site::pages(&[("/", page), ("/child", child), ("/outer", outer)]);
-    let scan = crawl(&[&site.url("/"), &site.url("/outer")]);
+    let scan = crawl_graphs(&[&site.url("/"), &site.url("/outer")]);
     let runs = |path, id| scan.graph(path).matching(&format!("p#{id} > event listener")).len();
     for path in ["/", "/outer"] {
         assert_eq!(
@@ -217,14 +153,12 @@ fn what_a_frames_second_document_loads_and_runs_is_its_own() {
 
 #[test]
 fn a_javascript_url_replaces_a_document() {
-    let page = "<iframe id=slot></iframe><script>/*app*/
-        const show = (name) => { slot.contentWindow.markup = `<p id=${name}><img src=${name}>`; slot.src = 'javascript:markup' };
-        slot.onload = () => { slot.onload = null; show('second') }; show('first')</script>";
+    let page = include_str!("../pages/frames/javascript-url-replaces-document.html");
     let site = Site::pages(&[
         ("/", page),
         ("/top", r#"<p>old<script>onload = () => location = 'javascript:"<p id=new>"'</script>"#),
     ]);
-    let scan = crawl(&[&site.url("/"), &site.url("/top")]);
+    let scan = crawl_graphs(&[&site.url("/"), &site.url("/top")]);
     let graph = scan.graph("/");
     let frame_of =
         |claim| graph.page.edges().nth(graph.place_of(claim)).unwrap().1.data.int(webvac::graph::Key::FrameId);
@@ -236,14 +170,7 @@ fn a_javascript_url_replaces_a_document() {
 
 #[test]
 fn reopening_a_document_removes_just_the_listeners_that_it_had() {
-    let page = "<iframe id=slot></iframe><script>/*app*/
-        const inner = slot.contentDocument, button = document.createElement('button'), heard = () => {};
-        for (const round of [1, 2]) {
-            inner.open(); inner.write('<body>'); inner.close(); inner.body.append(button);
-            button.addEventListener('click', heard); button.onclick = heard; button.click();
-        }
-        inner.write('<script>/' + '*written*' + `/ addEventListener('ping', () => {})<\\/script>`); inner.close();
-        slot.contentWindow.dispatchEvent(new Event('ping'))</script>";
+    let page = include_str!("../pages/frames/reopening-document-removes-listeners.html");
     let graph = record_page(page);
     graph.has("document(about:blank) > event listener > written").lacks("app > remove event listener ~ key=ping");
     let counts = ["button > event listener > app", "app > remove event listener > button ~ cause=document.open"];
@@ -251,31 +178,25 @@ fn reopening_a_document_removes_just_the_listeners_that_it_had() {
 }
 
 #[test]
-fn losses_are_counted_in_a_frame_or_worker_that_has_gone() {
-    let page = "<iframe id=frame src='http://other.localhost:{port}/busy'></iframe><script>
-        onmessage = () => frame.remove(); const worker = new Worker('busy.js'); worker.onmessage = () => worker.terminate()</script>";
-    let busy = "for (let turn = 0; turn < 1100; turn++) navigator.userAgent; setTimeout(() => (self.parent ?? self).postMessage(1, { targetOrigin: '*' }))";
-    let site = Site::replies(vec![
-        ("/", ok(page)),
-        ("/busy", ok(format!("<script>{busy}</script>"))),
-        ("/busy.js", ok(busy).header("content-type", "text/javascript")),
-    ]);
-    let graph = crawl(&[&site.url("/")]).graph("/");
-    assert_eq!((graph.page.count("calls_dropped"), graph.page.is_partial()), (200, true));
-}
-
-#[test]
 fn what_a_parent_asks_of_its_frame_is_drawn_in_its_turn_and_not_given_to_the_frame() {
-    let page = "<script>/*top*/ var code = '/' + '*timer*' + '/ parent.next()', turns = 0;
-        function next() {
-            if (turns++) return;
-            const inner = frames[0];
-            inner.setTimeout(code);
-            new inner.FontFace('f', 'url(font)').load().catch(() => setTimeout(() => localStorage.later = 1, 50));
-        }</script><iframe src=child></iframe>";
+    let page = include_str!("../pages/frames/parent-asks-frame-drawn.html");
     let child = "<script>/*child*/ setTimeout(parent.code)</script>";
     let graph = record(&Site::pages(&[("/", page), ("/child", child)]), &[]);
     assert!(graph.place_of("top > request start > /font") < graph.place_of("top > storage set"));
     let runs = graph.matching("child > execute > timer");
     assert_eq!(runs.iter().filter(|run| !run.contains("attribution=ambiguous")).count(), 1);
+}
+
+#[test]
+fn nested_embedded_and_data_frames_are_recorded_under_their_owners() {
+    let page = "<iframe src='http://other.localhost:{port}/outer'></iframe><embed id=embed src=inner?embed type=text/html><iframe src='data:text/html,<p id=data>'></iframe>";
+    let outer = "<iframe id=nested src='http://third.localhost:{port}/inner?nested'></iframe>";
+    let site =
+        Site::pages(&[("/", page), ("/outer", outer), ("/inner", "<script>/*inner*/ document.title = 1</script>")]);
+    record(&site, &[]).has(
+        "iframe#nested > cross DOM > document(inner?nested)
+         inner > create node > title ~ frame id=document(inner?nested)
+         embed#embed > cross DOM > document(inner?embed)
+         parser > create node > p#data",
+    );
 }

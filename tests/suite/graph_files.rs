@@ -1,7 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
+use webvac::analysis::tables::Filter;
+use webvac::analysis::{Analysis, Subject};
 use webvac::graph::{self, Data, EdgeType, Item, Key, NodeIndex, NodeType, PageGraph};
-use webvac::query::{self, Analysis, Detail, Filter, Subject};
+use webvac::output::report::{Detail, write_view};
 
 use crate::support::*;
 
@@ -80,9 +82,9 @@ fn no_mutation_of_a_file_makes_a_query_panic_or_hang() {
         let _ = (
             analysis.why(&Subject::Request(String::new())),
             analysis.why(&Subject::Element(scraper::Selector::parse("*").unwrap())),
-            query::to_classic(&page),
+            graph::to_classic(&page),
         );
-        prop_assert!(query::write_view(&page, Detail::Full, &mut Vec::new()).is_ok());
+        prop_assert!(write_view(&page, Detail::Full, &mut Vec::new()).is_ok());
         Ok(())
     };
     TestRunner::deterministic()

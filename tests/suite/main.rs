@@ -1,8 +1,9 @@
-//! Tests of the real binary in a real browser, against servers on loopback. They are one program, as
+//! Most of these tests run the real binary in a real browser, against servers on loopback. They are one program, as
 //! linking each file apart would take longer than running it.
 
 mod archives;
 mod browsers;
+mod captures;
 mod cli;
 mod diff;
 mod dom;
@@ -14,7 +15,8 @@ mod graph_files;
 mod hostile;
 mod identity;
 mod isolation;
-mod listeners;
+mod layout;
+mod partial;
 mod pipelines;
 mod queries;
 mod random_programs;

@@ -6,21 +6,33 @@ pub fn demo_site() -> String {
     format!("{}/fixtures/site/index.html", env!("CARGO_MANIFEST_DIR"))
 }
 
+fn demo_scan() -> Scan {
+    crawl(&[&demo_site(), "--compress", "gzip"])
+}
+
 #[test]
-fn queries_tell_who_did_what_and_why() {
-    let scan = crawl(&[&demo_site(), "--compress", "gzip"]);
-    let summary = scan.query("summary", &[]);
+fn summary_tells_what_each_party_did() {
+    let summary = demo_scan().query("summary", &[]);
     assert_eq!(column(&summary, "/party"), ["127.0.0.1", "ads.localhost", "tags.localhost"]);
     assert_eq!(
         [&summary[2]["scripts"], &summary[2]["cookies"], &summary[2]["techniques"]],
         [&json!(2), &json!(["visitor"]), &json!(["canvas"])]
     );
+}
+
+#[test]
+fn listings_are_filtered() {
+    let scan = demo_scan();
     assert_eq!(column(&scan.query("requests", &["--party", "third"]), "/type"), ["Script", "Image"]);
     assert_eq!(column(&scan.query("scripts", &["--party", "tags.localhost"]), "/type"), ["external file", "eval"]);
     assert_eq!(column(&scan.query("storage", &["--script", "app.js"]), "/action"), ["read", "set"]);
     assert_eq!(column(&scan.query("calls", &["--text", "todataurl"]), "/fingerprinting"), ["canvas"]);
     assert_eq!(scan.query("frames", &[]).as_array().unwrap().len(), 1);
+}
 
+#[test]
+fn why_explains_a_request_a_cookie_an_element_and_a_script() {
+    let scan = demo_scan();
     let chain = &scan.query("why", &["--request", "pixel"])[0]["chain"];
     assert_eq!(
         column(chain, "/relation"),
@@ -32,7 +44,11 @@ fn queries_tell_who_did_what_and_why() {
         "inserted by"
     );
     assert!(run(&["graph", "why", scan.path(), "--script", "tags.js"]).stdout.contains("   └─ inserted by script"));
+}
 
+#[test]
+fn a_filter_list_blocks_directly_and_indirectly() {
+    let scan = demo_scan();
     let list = scan.desk().file(
         "list.txt",
         "\u{feff}[Adblock Plus 2.0]\r\n! comment\r\n/tags.js$script\r\n/style.css\r\n@@/style.css\r\n",
@@ -126,9 +142,7 @@ fn the_viewer_draws_and_searches_and_runs_nothing_recorded() {
 
 #[test]
 fn why_names_the_script_that_gave_the_pages_own_element_its_url_or_handler() {
-    let page = "<style id=sheet></style><p id=box>x<p class=ruled>y<picture><source id=wide><img></picture><button id=button></button>
-        <iframe name=sink></iframe><form id=form target=sink action=sent.html><input name=a></form><script src=app.js></script>
-        <script>box.style.color = 'red'; button.click()</script>";
+    let page = include_str!("../pages/queries/why-names-script-gave.html");
     let app = "box.style.background = 'url(inline.svg)'; sheet.textContent = '.ruled { background: url(ruled.svg) }';
         wide.srcset = 'source.svg'; button.setAttribute('onclick', 'fetch(`handled`)'); form.submit()";
     let site = Site::new(move |seen| match &*seen.path {
@@ -145,13 +159,7 @@ fn why_names_the_script_that_gave_the_pages_own_element_its_url_or_handler() {
 
 #[test]
 fn redirects_and_deletions_do_not_mislead_the_queries() {
-    let page = "<script src=/to-script></script><script>
-        document.cookie = 'uid=value-0123456789abcdef'; localStorage.quoted = JSON.stringify('other-0123456789abcdef');
-        document.cookie = 'old=; expires=' + new Date(0).toUTCString(); document.cookie = 'probe=1; domain=com';
-        new Image().src = 'http://a.localhost:{port}/sync?value-0123456789abcdef';
-        new Image().src = 'http://d.localhost:{port}/p?' + btoa('{\"id\":\"other-0123456789abcdef\"}');
-        navigator.sendBeacon('/own', 'value-0123456789abcdef');
-        navigator.sendBeacon('http://e.localhost:{port}/clean', new Blob(['x'.repeat(22)]))</script>";
+    let page = include_str!("../pages/queries/redirects-deletions-do-not.html");
     let site = Site::new(move |seen| match &*seen.path {
         "/" => ok(page).header("set-cookie", "gone=; Max-Age=0"),
         "/to-script" => redirect("http://c.localhost:{port}/t.js"),
@@ -171,16 +179,7 @@ fn redirects_and_deletions_do_not_mislead_the_queries() {
 
 #[test]
 fn a_leak_is_in_the_very_body_that_carried_it() {
-    let page = "<iframe name=sink></iframe><form id=form method=post target=sink action='http://form.localhost:{port}/'><input name=id></form><script>
-        const id = 'id:12345 user', to = (host) => `http://${host}.localhost:{port}/collect`;
-        const send = (url, body) => { const request = new XMLHttpRequest(); request.open('POST', url); request.send(body) };
-        document.cookie = 'uid=' + encodeURIComponent(id);
-        send('/collect', id); send(to('clean'), new Blob(['x'.repeat(id.length)])); send(to('xhr'), id);
-        navigator.sendBeacon(to('blob'), new Blob([id]));
-        fetch(new Request(to('request'), { method: 'POST', body: btoa(`{\"id\":\"${id}\"}`), mode: 'no-cors' }));
-        new Image().src = to('twice') + '?' + encodeURIComponent(document.cookie);
-        new Image().src = to('near') + '?' + btoa('id:12345 used');
-        form.elements.id.value = id; form.submit()</script>";
+    let page = include_str!("../pages/queries/leak-very-body-carried.html");
     let site = Site::new(move |seen| ok(if seen.host.starts_with("localhost") { page } else { "" }));
     let mut parties = column(&crawl(&[&site.url("/")]).query("why", &["--cookie", "uid"])[0]["leaks"], "/party");
     parties.sort();
@@ -202,9 +201,7 @@ fn a_script_belongs_to_the_party_that_its_own_request_reached() {
 
 #[test]
 fn a_cookie_counts_as_set_only_if_the_browser_keeps_it() {
-    let writes = "<script>for (const line of ['plain=1', 'lax=1; SameSite=Lax', 'open=1; SameSite=None', 'http=1; HttpOnly', 'dot=1; domain=.',
-            'parted=1; SameSite=None; Secure; Partitioned', 'bare=1; Partitioned', 'secure=1; Secure']) document.cookie = line;
-        document.cookie</script>";
+    let writes = include_str!("../pages/queries/cookie-counts-set-browser.html");
     let site = Site::new(move |seen| match &*seen.path {
         "/framed" => ok("<iframe src='http://third.localhost:{port}/'></iframe>"),
         _ => ok(writes),
@@ -260,20 +257,13 @@ fn a_frames_owner_is_not_blamed_for_where_the_frame_went_later() {
 
 #[test]
 fn a_frames_later_navigation_is_not_tied_to_what_only_looks_like_its_cause() {
-    let page = r#"<iframe name=one src=a/waits></iframe><iframe name=two src=a/waits></iframe><iframe id=three></iframe><script src=ad.js></script>
-        <iframe srcdoc="<meta http-equiv=refresh content='0; url=from-srcdoc'>"></iframe><iframe src=based></iframe><iframe src=early></iframe>
-        <form target=one action=b/next><button></button></form><form target=two method=post action=a/next><button></button></form>
-        <script>onload = () => { document.querySelectorAll('button').forEach((button) => button.click()); three.contentWindow.location = '/own' }</script>"#;
+    let page = include_str!("../pages/queries/frames-later-navigation-not.html");
     let site = Site::new(move |seen| match &*seen.path {
         "/" => ok(page),
         "/a/waits" => {
             ok("<meta http-equiv=refresh content='600; url=next?'><meta http-equiv=refresh content='600; url=next'>")
         }
-        "/based" => {
-            ok("<script>const make = (tag, attributes) => Object.assign(document.createElement(tag), attributes);
-            const meta = make('meta', { httpEquiv: 'refresh', content: '0; url=from-base' });
-            document.head.append(make('base', { href: '/c/' }), meta)</script>")
-        }
+        "/based" => ok(include_str!("../pages/queries/frames-later-navigation-not-2.html")),
         "/early" => ok("<meta http-equiv=refresh content='0; url=before-base'><base href=/c/>"),
         "/ad.js" => ok("three.src = 'banner'"),
         _ => ok("there"),

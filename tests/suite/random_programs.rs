@@ -68,7 +68,7 @@ fn random_programs_replay_and_name_each_actor() {
         })
     });
     let urls: Vec<_> = (0..16).map(|number| site.url(&format!("/{number}/"))).collect();
-    let scan = crawl(&urls.iter().map(String::as_str).collect::<Vec<_>>());
+    let scan = crawl_graphs(&urls.iter().map(String::as_str).collect::<Vec<_>>());
     for path in scan.paths() {
         let (graph, mut expected, mut checked) = (scan.graph(&path), None, 0);
         for line in &graph.lines {

@@ -42,11 +42,7 @@ fn panels_match_on_their_markers_and_not_on_mentions() {
 
 #[test]
 fn text_is_what_a_reader_sees() {
-    let page = content(
-        "<svg><title>icon</title></svg><TITLE> A \n title </TITLE><H1>Head<br>line</H1><P>un<b>broken</b> <i>words</i><script>no</script><style>no</style>\u{a0}here
-         <p><template>no</template><noscript>no</noscript><ul><li>one<ul><li>inner</ul><li><div>two</div><div>parts</div></ul><dl><div><dt>term<dd>meaning</div></dl>
-         <pre><code class='x language-Rust'>fn main() {\n    1\n}</code></pre><x-card><template shadowrootmode=open><p>in <slot name=a></slot><slot name=a></slot></p></template><b slot=a>slot</b><p>unslotted</p></x-card>",
-    );
+    let page = content(include_str!("../pages/records/text-reader-sees.html"));
     assert_eq!(
         [&page["title"], &page["headings"]["h1"], &page["paragraphs"]],
         [&json!("A title"), &json!(["Head line"]), &json!(["unbroken words here", "in slot"])]
@@ -64,12 +60,7 @@ fn text_is_what_a_reader_sees() {
 
 #[test]
 fn urls_follow_the_base_and_lazy_images_give_their_real_source() {
-    let page = content(
-        "<base href=/b/><META PROPERTY='OG:Image' content=og.png><meta name=twitter:card content=summary><meta HTTP-EQUIV=Refresh content=9>
-         <a href=x REL='NoFollow me'><img alt=Logo src='data:,' data-src=real.png width=10px></a><a href=//site.com/y>y</a><a href='https://m.facebook.com/us'>f</a>
-         <a href='https://notfacebook.com/x.com'>n</a><a href='javascript:1'>j</a><picture><source srcset='p.webp 1x'><img></picture><video><source src=v.mp4></video>
-         <form method=post id=f><input type=PASSWORD name=p value=secret required><select name=s><option>a<option selected value=2>b</select></form><input form=f name=q>",
-    );
+    let page = content(include_str!("../pages/records/urls-follow-base-lazy.html"));
     assert_eq!(
         page["links"][0],
         json!({ "url": "https://www.site.com/b/x", "text": "Logo", "type": "internal", "rel": ["nofollow", "me"] })
@@ -122,11 +113,7 @@ fn json_ld_is_read_as_far_as_it_is_sound() {
 
 #[test]
 fn contacts_are_not_dates_prices_ids_or_files() {
-    let page = content(
-        "<p>Call (415) 555-2671, +44 20 7946 0958 or 212-736-5000. <a href='tel:+14155552671'>again</a> <a href='TEL:+4930901820'>Berlin</a>
-         <p>2024-01-15 10:30, 15.01.2024, $1 299 000.00, 4155552672, order 415-555-2673, ISBN 978-0-306-40615-7, 192.168.100.200, 3.14159265358, 1999 2000 2001
-         <p>b@site.com, logo@2x.png, left-pad@1.3.0, <a href='mailto:A@site.org?subject=x'>mail</a> B@SITE.COM.",
-    );
+    let page = content(include_str!("../pages/records/contacts-not-dates-prices.html"));
     assert_eq!(page["phone_numbers"], json!(["(415) 555-2671", "+44 20 7946 0958", "212-736-5000", "+4930901820"]));
     assert_eq!(page["emails"], json!(["b@site.com", "A@site.org"]));
     assert_eq!(content("<html lang=de><p>Tel. 030 901820")["phone_numbers"], json!(["030 901820"]));
@@ -134,11 +121,7 @@ fn contacts_are_not_dates_prices_ids_or_files() {
 
 #[test]
 fn markdown_is_the_main_content_and_its_text_stays_text() {
-    let page = content(
-        "<header>Site</header><div class=main-menu><a href=/>Home</a></div><h2>Title</h2><p>Some <b>bold </b>and <a href='/x(1)'>a <i>link</i></a>.
-         <p># &lt;img src=x&gt; [a](javascript:1) <code>a`b</code><ol start=3><li><p>three<ul><li>in</ul><li>four</ol><blockquote><p>a<p>b</blockquote>
-         <pre>```\nx</pre><table><tr><th>a|b<tr><td>1</table><footer>Legal</footer>",
-    );
+    let page = content(include_str!("../pages/records/markdown-main-content-text.html"));
     let expected = "## Title\n\nSome **bold** and [a *link*](https://www.site.com/x%281%29).\n\n\\# &lt;img src=x> \\[a\\](javascript:1) `` a`b ``\n\n\
         3. three\n\n   - in\n4. four\n\n> a\n>\n> b\n\n````\n```\nx\n````\n\n| a\\|b |\n| --- |\n| 1 |";
     assert_eq!(page["markdown"], expected);

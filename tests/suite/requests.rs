@@ -12,40 +12,6 @@ fn site_with(page: &'static str, others: Vec<(&'static str, Reply)>) -> Site {
 }
 
 #[test]
-fn requests_name_the_element_or_script_behind_them() {
-    let page = "<link id=sheet rel=stylesheet href=a.css><link id=early rel=preload as=image href=early.svg><style id=inline>p { background: url(inline.svg) }</style>
-        <img id=one src=shared.svg><img id=two src=shared.svg><img id=set srcset='small.svg 1x, big.svg 2x'><p>text</p>
-        <div id=styled style='background: url(styled.svg)'>x</div><img id=broken src='http://nowhere.invalid/x.svg'><video id=video poster=poster.svg></video>
-        <script>/*app*/ fetch('fetched', { method: 'POST', body: 'abc' }); navigator.sendBeacon('beacon'); Object.assign(new Image(), { id: 'pixel', src: 'pixel.svg' });
-          const call = new XMLHttpRequest(); call.open('GET', 'xhr'); call.send(); new EventSource('events');
-          const socket = new WebSocket('ws://localhost:{port}/socket'); socket.onopen = () => socket.send('hello')</script>
-        <script>/*registrar*/ setTimeout(fetch, 0, 'bare')</script>";
-    let css = "@import 'b.css'; @font-face { font-family: f; src: url(f.woff) } body { font-family: f; background: url(back.svg) }";
-    let events = ok("data: 1\n\n").header("content-type", "text/event-stream").ending(Ending::Stall);
-    record(&site_with(page, vec![("/a.css", ok(css)), ("/events", events)]), &[]).has(
-        "link#sheet > request start > /a.css ~ CSS stylesheet
-         link#sheet > request start > /b.css ~ initiator= ~ a.css
-         link#sheet > request start > /back.svg
-         link#sheet > request start > /f.woff ~ resource type=Font
-         link#early > request start > /early.svg
-         style#inline > request start > /inline.svg
-         img#one > request start > /shared.svg
-         img#two > request start > /shared.svg ~ cache=shared
-         img#set > request start > /small.svg
-         div#styled > request start > /styled.svg
-         video#video > request start > /poster.svg
-         /x.svg > request error > img#broken ~ size=-1 ~ NAME_NOT_RESOLVED
-         app > request start > /fetched ~ size=3 http method=POST
-         app > request start > /beacon
-         img#pixel > request start > /pixel.svg
-         /xhr > request complete > app ~ XMLHttpRequest
-         app > request start > /events
-         /socket > request complete > app ~ http status=101
-         registrar > request start > /bare",
-    );
-}
-
-#[test]
 fn redirects_keep_their_own_headers_and_cookies() {
     let hops = vec![("/a", redirect("/b").header("set-cookie", "hop=1")), ("/b", redirect("/c.svg"))];
     record(&site_with("<img id=i src=a>", hops), &[]).has(
@@ -85,10 +51,11 @@ fn a_script_has_the_hash_of_its_bytes_whatever_its_source_and_also_once_its_page
     let page = format!("{tags}<script>onload = () => location = 'http://other.localhost:{{port}}/next'</script>");
     let reply =
         |(path, body, charset)| (path, ok(body).header("content-type", &format!("text/javascript; charset={charset}")));
-    let scan =
-        crawl(&[
-            &site_with(page.leak(), [scripts.map(reply).to_vec(), vec![("/next", ok("<p>next"))]].concat()).url("/")
-        ]);
+    let scan = crawl_graphs(&[&site_with(
+        page.leak(),
+        [scripts.map(reply).to_vec(), vec![("/next", ok("<p>next"))]].concat(),
+    )
+    .url("/")]);
     let left = Graph::read(&scan.root.join(&column(&scan.record("/")["files"], "/path")[0]));
     for (path, body, _) in scripts {
         left.has(&format!("{path} > request complete ~ size={} response hash={}", body.len(), body_hash(body)));
@@ -97,9 +64,7 @@ fn a_script_has_the_hash_of_its_bytes_whatever_its_source_and_also_once_its_page
 
 #[test]
 fn workers_of_each_kind_are_recorded() {
-    let page = "<script>/*app*/ const done = (id) => () => document.documentElement.classList.add(id);
-        new Worker('dedicated.js').onmessage = done('a'); new SharedWorker('shared.js').port.onmessage = done('b');
-        navigator.serviceWorker.register('service.js'); navigator.serviceWorker.ready.then(done('c'))</script>";
+    let page = include_str!("../pages/requests/workers-kind-recorded.html");
     let workers = vec![
         (
             "/dedicated.js",
@@ -123,18 +88,7 @@ fn workers_of_each_kind_are_recorded() {
 
 #[test]
 fn an_element_that_loaded_nothing_takes_no_request() {
-    let page = "<body><script id=consent type=text/plain src=imported.js></script><script id=old nomodule src=imported.js></script>
-        <img id=lazy loading=lazy src=lazy.svg style='position: absolute; top: 90000px'><template><img id=inert src=inert.svg></template>
-        <div id=lazy-twin style='background: url(lazy.svg)'>x</div><div id=inert-twin style='background: url(inert.svg)'>x</div>
-        <script>/*holder*/ const script = (id, src) => Object.assign(document.createElement('script'), { id, src });
-          script('never', 'imported.js'); const held = script('held', 'twice.js');
-          document.body.insertAdjacentHTML('beforeend', '<script id=markup src=imported.js><\\/script>');
-          Object.assign(new Image(), { id: 'moved', src: 'first.svg' }).src = 'second.svg'</script>
-        <script id=app>/*app*/ import('./imported.js'); const first = script('first', 'twice.js'); document.body.append(first);
-          first.onload = () => setTimeout(() => {
-            document.body.append(held);
-            document.body.insertAdjacentHTML('beforeend', '<p id=later style=\"background: url(first.svg)\">x');
-          }, 150)</script>";
+    let page = include_str!("../pages/requests/element-loaded-nothing-takes.html");
     let graph = record(&site_with(page, vec![("/twice.js", ok("1").header("cache-control", "no-store"))]), &[]);
     graph.has(
         "script#app > request start > /imported.js
@@ -151,9 +105,7 @@ fn an_element_that_loaded_nothing_takes_no_request() {
 
 #[test]
 fn a_request_keeps_its_element_however_busy_its_script() {
-    let page = "<body><script>/*app*/ for (let i = 0; i < 40; i++) {
-          const script = Object.assign(document.createElement('script'), { src: i + '.js', id: 'made' });
-          script.title = 'x'.repeat(300000); document.body.append(script) }</script>";
+    let page = include_str!("../pages/requests/request-keeps-element-however.html");
     let graph = record(&site_with(page, vec![]), &[]);
     assert_eq!(graph.matching("script#made > request start").len(), 40);
     graph.lacks(" ~ cache=shared");
@@ -161,18 +113,11 @@ fn a_request_keeps_its_element_however_busy_its_script() {
 
 #[test]
 fn css_requests_go_to_the_script_that_made_the_rule_or_are_marked() {
-    let page = "<link id=early rel=preload as=style href=a.css><link id=sheet rel=stylesheet href=a.css>
-        <style id=unused>.none { background: url(tie.svg) }</style><style id=own></style>
-        <p id=a>a<p id=b>b<p id=c>c<p id=d style='background: url(tie.svg)'>d<p id=e>e<p id=f>f<p id=g>g
-        <script>/*app*/ own.sheet.insertRule('#a { background: url(rule.svg) }');
-          const adopted = new CSSStyleSheet(); adopted.replaceSync('#b { background: url(adopted.svg) }');
-          document.adoptedStyleSheets = [adopted]; new FontFace('f', 'url(f.woff)').load().catch(() => {});
-          sheet.sheet.insertRule('#f { background: url(added.svg) }'); own.sheet.insertRule('.none { background: url(sheet.svg) }');
-          own.sheet.insertRule('@media all {}'); own.sheet.cssRules[0].insertRule('#g { background: url(nested.svg) }');
-          c.animate({ backgroundImage: ['url(animated.svg)', 'url(animated.svg)'] }, 5000)</script>
-        <script>/*bystander*/ document.body.offsetHeight</script>";
-    crawl(&[&site_with(page, vec![("/a.css", ok("#e { background: url(sheet.svg) }"))]).url("/")]).graph("/").has(
-        "app > request start > /rule.svg
+    let page = include_str!("../pages/requests/css-requests-go-script.html");
+    crawl_graphs(&[&site_with(page, vec![("/a.css", ok("#e { background: url(sheet.svg) }"))]).url("/")])
+        .graph("/")
+        .has(
+            "app > request start > /rule.svg
          app > request start > /adopted.svg
          app > request start > /added.svg ~ attribution=ambiguous
          app > request start > /nested.svg
@@ -180,27 +125,12 @@ fn css_requests_go_to_the_script_that_made_the_rule_or_are_marked() {
          link#sheet > request start > /sheet.svg
          unknown actor parser > request start > /animated.svg
          style#unused > request start > /tie.svg ~ attribution=ambiguous",
-    );
-}
-
-#[test]
-fn a_request_from_a_native_callback_goes_to_its_own_registrar_or_to_none() {
-    let page = "<script>/*promise*/ Promise.resolve('a').then(fetch)</script>
-        <script>/*slow*/ setTimeout(fetch, 100, new Request('b'))</script>
-        <script>/*fast*/ setTimeout(fetch.bind(window, 'c')); setTimeout(navigator.sendBeacon.bind(navigator, 'd'))</script>";
-    crawl(&[&site_with(page, vec![]).url("/")]).graph("/").has(
-        "unknown actor parser > request start > /a
-         slow > request start > /b
-         fast > request start > /c
-         fast > request start > /d",
-    );
+        );
 }
 
 #[test]
 fn a_fetch_that_was_answered_is_no_error_unless_it_was_cut_short() {
-    let page = "<script>/*app*/ fetch('none', { method: 'POST', keepalive: true }); fetch('empty'); fetch('moved', { redirect: 'manual' });
-        fetch('http://other.localhost:{port}/opaque.json', { mode: 'no-cors' });
-        const stop = new AbortController(); fetch('long', { signal: stop.signal }).then(() => stop.abort())</script>";
+    let page = include_str!("../pages/requests/fetch-was-answered-no.html");
     let replies = vec![
         ("/none", ok("").status(204)),
         ("/empty", ok("")),
@@ -222,11 +152,78 @@ fn a_fetch_that_was_answered_is_no_error_unless_it_was_cut_short() {
 
 #[test]
 fn a_request_of_a_sheet_that_was_loaded_twice_is_in_doubt() {
-    let page = "<link rel=stylesheet href=sheet.css><body><script>onload = () => {
-        const link = Object.assign(document.createElement('link'), { rel: 'stylesheet', media: 'print', href: 'sheet.css' });
-        link.onload = () => { document.body.innerHTML = '<p>x'; document.body.offsetHeight }; document.head.append(link) }</script>";
+    let page = include_str!("../pages/requests/request-sheet-was-loaded.html");
     let sheet =
         ok("p { background: url(back) }").header("content-type", "text/css").header("cache-control", "no-store");
     record(&Site::replies(vec![("/", ok(page)), ("/sheet.css", sheet)]), &[])
         .has("link > request start > /back ~ attribution=ambiguous");
+}
+
+#[test]
+fn a_part_of_a_cached_file_has_its_own_size_and_hash() {
+    let page = "<script>fetch('file').then((all) => all.text()).then(() => fetch('file', { headers: { Range: 'bytes=0-9' } })).then((part) => part.text())</script>";
+    let file = ok("x".repeat(100))
+        .header("cache-control", "max-age=999")
+        .header("etag", "\"1\"")
+        .header("accept-ranges", "bytes");
+    let site = site_with(page, vec![("/file", file)]);
+    record(&site, &[])
+        .has(&format!("/file > request complete ~ size=10 response hash={} ~ http status=206", body_hash(&[b'x'; 10])));
+    assert_eq!(site.hits("/file"), 1);
+}
+
+#[test]
+fn headers_keep_their_order_and_their_bytes() {
+    let moved = redirect("/café").header("set-cookie", "sid=deleted; Max-Age=0").header("set-cookie", "sid=café");
+    let site = Site::new(move |seen| if seen.path == "/" { moved.clone() } else { ok("there") });
+    let scan = crawl(&[&site.url("/"), "--warc"]);
+    assert_eq!(scan.records[0]["error"], serde_json::Value::Null);
+    let storage = scan.query("storage", &[]);
+    assert_eq!([column(&storage, "/action"), column(&storage, "/value")], [["delete", "set"], ["deleted", "café"]]);
+    let served = "location: /café\r\nset-cookie: sid=deleted; Max-Age=0\r\nset-cookie: sid=café\r\n";
+    assert!(
+        crate::archives::warc_records(&scan)
+            .iter()
+            .any(|record| String::from_utf8_lossy(&record.block).contains(served))
+    );
+}
+
+#[test]
+fn a_url_that_the_browser_upgrades_keeps_its_element() {
+    let page = "<p id=styled style='background: url(http://shop.test/a.svg)'>a</p><img id=gone src=http://shop.test/b.svg><script>gone.remove()</script>";
+    let archive = Desk::new();
+    let file = archive.file("a.har", har(&[har_entry("https://shop.test/", "text/html", page)]));
+    crawl(&["--replay", &file]).graph("/").lacks("unknown actor").has(
+        "p#styled > request start > /a.svg
+         img#gone > request start > /b.svg",
+    );
+}
+
+/// The renderer's cache reports a hit with the initiator of the first request for that URL.
+#[test]
+fn a_cached_request_does_not_go_to_what_asked_for_it_on_an_earlier_page() {
+    let cached = |body: &str| ok(body).header("cache-control", "max-age=999");
+    let site = Site::replies(vec![
+        ("/1", ok("<link rel=stylesheet href=a.css><p>text<script type=module src=first.js></script>")),
+        ("/2", ok("<link rel=stylesheet href=a.css><img id=own src=a.svg><script type=module src=second.js></script>")),
+        ("/a.css", cached("p { background: url(a.svg) }")),
+        ("/a.svg", cached(PIXEL)),
+        ("/first.js", cached("import './shared.js'")),
+        ("/second.js", cached("import './shared.js'")),
+        ("/shared.js", cached("1")),
+    ]);
+    let graph = crawl(&[&site.url("/1"), &site.url("/2"), "-j", "1"]).graph("/2");
+    graph.has("second.js > execute > shared.js \n img#own > request start > /a.svg");
+    graph.lacks("link > request start > /a.svg").lacks("unknown actor");
+    assert_eq!(site.hits("/shared.js"), 1);
+}
+
+#[test]
+fn sockets_and_event_streams_are_their_scripts_requests() {
+    let page = "<script>/*app*/ new EventSource('events'); new WebSocket('ws://localhost:{port}/socket')</script>";
+    let events = ok("data: 1\n\n").header("content-type", "text/event-stream").ending(Ending::Stall);
+    record(&site_with(page, vec![("/events", events)]), &[]).has(
+        "app > request start > /events
+         /socket > request complete > app ~ http status=101",
+    );
 }

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -73,15 +75,25 @@ fn scopes_follow_www_and_never_widen_to_another_site() {
 
 #[test]
 fn a_slow_page_does_not_give_another_the_wrong_depth() {
-    let site = Site::new(|seen| match seen.path.as_str() {
+    let desk = Desk::new();
+    let scans = desk.path("");
+    let site = Site::new(move |seen| match seen.path.as_str() {
         "/" => links(["slow", "quick"]),
-        "/slow" => ok("<script>setTimeout(() => document.body.innerHTML = '<a href=target>x</a>', 900)</script><body>"),
+        // It is answered only once the other page's link is with the frontier.
+        "/slow" => {
+            let has_quick = |file: &PathBuf| {
+                file.ends_with("journal.jsonl")
+                    && std::fs::read_to_string(file).is_ok_and(|text| text.contains("/detour"))
+            };
+            wait_until("the quick page is done", || files_under(scans.as_ref()).iter().any(has_quick));
+            links(["target"])
+        }
         "/quick" => links(["detour"]),
         "/detour" => links(["target"]),
         "/target" => links(["last"]),
         _ => ok(""),
     });
-    let scan = crawl(&[&site.url("/"), "--depth", "3"]);
+    let scan = desk.crawl(&[&site.url("/"), "--depth", "3", "-j", "3", "--timeout", "100"]);
     assert_eq!([&scan.record("/target")["depth"], &scan.record("/last")["depth"]], [2, 3]);
 }
 
@@ -172,7 +184,8 @@ fn an_auth_wall_can_abort_the_crawl() {
         ("/", redirect("/login")),
         ("/login", ok("<form><input name=u><input type=password></form><a href=more>x</a>")),
     ]);
-    assert_eq!(crawl(&[&site.url("/"), "--depth", "1"]).run.expect(0, "1 page").code, 0);
+    let scan = crawl(&[&site.url("/"), "--depth", "1"]);
+    assert_eq!((scan.run.code, &scan.record("/")["status"], site.hits("/more")), (0, &"auth_wall".into(), 0));
     crawl(&[&site.url("/"), "--on-auth-wall", "abort"]).run.expect(1, "offers only a login");
 }
 

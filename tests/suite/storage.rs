@@ -2,11 +2,7 @@ use crate::support::*;
 
 #[test]
 fn every_form_of_storage_access_is_an_edge() {
-    let page = "<script>/*app*/
-        localStorage.setItem('a', 3); localStorage.b = 4; localStorage.getItem('a'); localStorage.b; localStorage.none; delete localStorage.b;
-        localStorage.removeItem('a'); sessionStorage['c'] = 5; Object.defineProperty(sessionStorage, 'd', { value: 6 }); sessionStorage.clear();
-        document.cookie = 'e=7; path=/'; document.cookie;
-        cookieStore.set('f', '8').then(() => cookieStore.get('f')).then(() => cookieStore.delete('f'))</script>";
+    let page = include_str!("../pages/storage/every-form-storage-access.html");
     let reply = ok(page).header("set-cookie", "http=1").header("set-cookie", "foreign=2; Domain=example.com");
     record(&Site::replies(vec![("/", reply)]), &[])
         .has(

@@ -33,9 +33,7 @@ fn dwell_and_fast_forward_watch_for_longer() {
 
 #[test]
 fn waiting_clicking_and_scrolling_bring_out_content() {
-    let page = "<button onclick='document.title += event.isTrusted'>Accept</button><div style='height:4000px'></div><p id=end>end</p><script>
-        setTimeout(() => { document.title = 'waited-'; document.body.id = 'ready' }, 1500);
-        new IntersectionObserver(([seen]) => { if (seen.isIntersecting) document.title += ' scrolled' }).observe(end)</script>";
+    let page = include_str!("../pages/waiting/waiting-clicking-scrolling-bring.html");
     assert_eq!(
         title(page, &["--wait-for", "#ready", "--click", "#absent", "--click", "button", "--scroll"]).0,
         "waited-true scrolled"
@@ -45,8 +43,7 @@ fn waiting_clicking_and_scrolling_bring_out_content() {
 
 #[test]
 fn frames_are_drawn_so_that_animation_and_lazy_loading_work() {
-    let page = "<div style='height:600px'></div><img id=i loading=lazy src=data width=9 height=9><script>const note = (word) => () => document.title += word;
-        i.onerror = note('l'); requestAnimationFrame(note('f')); new IntersectionObserver(([seen]) => seen.isIntersecting && note('o')()).observe(i)</script>";
+    let page = include_str!("../pages/waiting/frames-drawn-so-animation.html");
     let seen = title(page, &[]).0;
     assert!("lfo".chars().all(|letter| seen.contains(letter)), "{seen}");
 }
@@ -86,10 +83,7 @@ fn work_that_waits_for_a_frame_or_for_idle_time_is_seen_in_every_tab() {
 
 #[test]
 fn a_quick_interval_gets_to_see_the_response_that_it_polls_for() {
-    let page = "<script>function load(turn) {
-        const request = new XMLHttpRequest(); request.open('GET', '/part?' + turn); request.send();
-        const poll = setInterval(() => { if (request.readyState < 4) return; clearInterval(poll); turn < 4 ? load(turn + 1) : document.title = 'whole' }, 100);
-    } load(1)</script>";
+    let page = include_str!("../pages/waiting/quick-interval-gets-see.html");
     let site = Site::pages(&[("/", page), ("/part", "part")]);
     assert_eq!(crawl(&[&site.url("/")]).records[0]["title"], "whole");
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use webvac::graph::{self, EdgeType, Key, NodeIndex, NodeType, PageGraph, Replay, Value};
+use webvac::text::shortened;
 
 pub struct Graph {
     pub page: PageGraph,
@@ -13,7 +14,10 @@ pub struct Graph {
 
 impl Graph {
     pub fn read(path: &Path) -> Self {
-        let page = graph::read_file(path).unwrap();
+        Self::of(graph::read_file(path).unwrap())
+    }
+
+    pub fn of(page: PageGraph) -> Self {
         let mut names: Vec<_> = page.graph.node_indices().map(|node| name(&page, node)).collect();
         for (_, edge, target) in
             page.edges().filter(|(_, edge, _)| edge.kind == EdgeType::SetAttribute && edge.text(Key::Key) == "id")
@@ -41,22 +45,64 @@ impl Graph {
         Self { lines: page.edges().map(line).collect(), page }
     }
 
-    /// The invariant of every graph.
-    pub fn check(&self, saved_html: Option<&str>) {
+    /// Each edge with just the keys that say who did what, and so the same for every visit to a page.
+    pub fn outline(&self) -> Vec<String> {
+        const KEYS: [Key; 5] = [Key::Key, Key::AttrName, Key::Target, Key::Cause, Key::Attribution];
+        let (page, dom) = (&self.page, self.page.dom_nodes());
+        let script = |id| {
+            name(
+                page,
+                page.graph.node_indices().find(|&node| page.graph[node].data.int(Key::ScriptId) == Some(id)).unwrap(),
+            )
+        };
+        let line = |((_, edge, _), line): ((_, &graph::Edge, _), &String)| {
+            let ends = line.split(" |").next().unwrap().split(" > ").map(|end| shortened(&end.replace('\n', " "), 40));
+            let mut words = vec![ends.collect::<Vec<_>>().join(" > ")];
+            for key in KEYS.into_iter().filter(|&key| key != Key::Key || !edge.text(key).starts_with("http")) {
+                words.extend(
+                    edge.data.text(key).map(|value| format!("{}={value}", key.name().trim_start_matches("webvac "))),
+                );
+            }
+            let callers = edge.data.text(Key::Stack).map(|ids| serde_json::from_str::<Vec<i64>>(ids).unwrap());
+            words.extend(callers.into_iter().flatten().map(|id| format!("under {}", script(id))));
+            words.extend(edge.data.int(Key::InitiatorScript).map(|id| format!("initiator script={}", script(id))));
+            words.extend((edge.text(Key::Cache) == "shared").then(|| "shared".into()));
+            let frame =
+                edge.data.int(Key::FrameId).and_then(|id| dom.get(&id)).filter(|root| Some(**root) != page.page_root());
+            words.extend(frame.map(|&root| format!("in {}", name(page, root))));
+            words.join(" | ")
+        };
+        page.edges().zip(&self.lines).map(line).collect()
+    }
+
+    /// The invariant of every graph: it is valid, and replays to the page that was saved with it.
+    pub fn check(&self, saved_html: Option<&str>, has_left_its_site: bool) {
         let url = &self.page.description.url;
         assert_eq!(graph::validate(&self.page), [], "{url}");
         assert_eq!(self.page.count("recorder_faults"), 0, "{url}");
-        if let Some(saved) = saved_html.filter(|_| self.page.count("events_dropped") == 0) {
-            let replayed = Replay::new(&self.page, None).html(self.page.page_root().unwrap());
-            let same = replayed.chars().zip(saved.chars()).take_while(|(one, other)| one == other).count();
-            let near = |html: &str| html.chars().skip(same.saturating_sub(100)).take(300).collect::<String>();
-            assert!(replayed == saved, "{url} replays to\n{}\nbut was saved as\n{}", near(&replayed), near(saved));
+        match saved_html {
+            Some(saved) => self.check_replay(self.page.page_root().unwrap(), saved),
+            // The browser gives no last look at a page that leaves for another site.
+            None => assert!(
+                self.page.is_partial() || has_left_its_site,
+                "{url} has a whole graph, but no page to check it against"
+            ),
         }
+    }
+
+    pub fn check_replay(&self, root: NodeIndex, saved: &str) {
+        let (url, replayed) = (self.page.graph[root].text(Key::Url), Replay::new(&self.page, None).html(root));
+        let same = replayed.chars().zip(saved.chars()).take_while(|(one, other)| one == other).count();
+        let near = |html: &str| html.chars().skip(same.saturating_sub(100)).take(300).collect::<String>();
+        assert!(replayed == saved, "{url} replays to\n{}\nbut was saved as\n{}", near(&replayed), near(saved));
     }
 
     /// A claim is the start of a line, and then after each ` ~ `, text that the line must also have.
     pub fn matching(&self, claim: &str) -> Vec<&String> {
         let (start, rest) = claim.split_once(" ~ ").unwrap_or((claim, ""));
+        if let Some(kind) = start.split(" > ").nth(1).map(|kind| kind.trim_end_matches([' ', '>'])) {
+            assert!(kind.is_empty() || EdgeType::from_name(kind).is_some(), "`{kind}` is no edge type");
+        }
         self.lines
             .iter()
             .filter(|line| line.starts_with(start) && rest.split(" ~ ").all(|text| line.contains(text)))
@@ -126,4 +172,10 @@ fn name(page: &PageGraph, index: NodeIndex) -> String {
         NodeType::WebApi | NodeType::JsBuiltin => node.text(Key::Method).into(),
         kind => kind.name().into(),
     }
+}
+
+#[test]
+#[should_panic(expected = "no edge type")]
+fn a_claim_with_a_mistyped_edge_type_cannot_pass() {
+    Graph::of(PageGraph::default()).lacks("app > create nodes > p");
 }

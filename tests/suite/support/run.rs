@@ -5,6 +5,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
+use webvac::capture::DocumentLog;
 
 use super::{Graph, Site};
 
@@ -119,6 +120,15 @@ pub fn crawl(args: &[&str]) -> Scan {
     Scan { desk: Some(desk), ..scan }
 }
 
+/// Also checks that each frame's graph replays to its DOM.
+pub fn crawl_graphs(args: &[&str]) -> Scan {
+    crawl(&[args, &["--save-captures"]].concat())
+}
+
+fn read_capture(root: &Path, name: &str) -> DocumentLog {
+    serde_json::from_slice(&std::fs::read(root.join(format!("captures/{name}.json"))).unwrap()).unwrap()
+}
+
 pub fn resume(root: &Path, args: &[&str]) -> Run {
     run(&[&["resume", root.to_str().unwrap()], &BROWSER_ARGS[..], args].concat())
 }
@@ -126,7 +136,7 @@ pub fn resume(root: &Path, args: &[&str]) -> Run {
 /// The graph of the site's `/`, which must load well and leave nothing unattributed.
 #[track_caller]
 pub fn record(site: &Site, args: &[&str]) -> Graph {
-    let scan = crawl(&[&[&*site.url("/"), "-vv"], args].concat());
+    let scan = crawl_graphs(&[&[&*site.url("/"), "-vv"], args].concat());
     scan.run.expect(0, "1 success");
     assert!(!scan.run.stderr.contains("the page threw"), "{}", scan.run.stderr);
     let graph = scan.graph("/");
@@ -154,7 +164,20 @@ impl Scan {
         for file in root.join("graphs").read_dir().into_iter().flatten() {
             let path = file.unwrap().path();
             let name = path.file_name().unwrap().to_str().unwrap().split('.').next().unwrap();
-            Graph::read(&path).check(std::fs::read_to_string(root.join(format!("pages/{name}.html"))).ok().as_deref());
+            let graph = Graph::read(&path);
+            let host = |url: &str| url::Url::parse(url).unwrap().host_str().map(String::from);
+            let went_on = records.iter().find(|record| record["files"].to_string().contains(name));
+            let has_left_its_site = went_on
+                .and_then(|record| record["final_url"].as_str())
+                .is_some_and(|end| host(end) != host(&graph.page.description.url));
+            graph.check(
+                std::fs::read_to_string(root.join(format!("pages/{name}.html"))).ok().as_deref(),
+                has_left_its_site,
+            );
+            if meta["options"]["save_captures"] == true {
+                let frames = webvac::graph::build(&read_capture(&root, name)).frame_html;
+                frames.iter().for_each(|(id, html)| graph.check_replay(graph.page.dom_nodes()[id], html));
+            }
         }
         Self { run, root, records, meta, desk: None }
     }
@@ -181,6 +204,11 @@ impl Scan {
     #[track_caller]
     pub fn graph(&self, path: &str) -> Graph {
         Graph::read(&self.root.join(self.record(path)["graph"]["path"].as_str().unwrap()))
+    }
+
+    pub fn capture(&self, path: &str) -> DocumentLog {
+        let graph = Path::new(self.record(path)["graph"]["path"].as_str().unwrap());
+        read_capture(&self.root, graph.file_stem().unwrap().to_str().unwrap())
     }
 
     #[track_caller]

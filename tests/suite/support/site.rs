@@ -24,7 +24,7 @@ pub struct Seen {
 
 impl Seen {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers.get(name).map_or("", |value| str::from_utf8(value.as_bytes()).unwrap())
     }
 }
 
@@ -172,7 +172,7 @@ async fn respond(reply: Reply, path: &str, port: u16) -> Response {
         response = response.header("content-type", kind);
     }
     for (name, value) in &reply.headers {
-        response = response.header(name, with_port(value));
+        response = response.header(name, with_port(value).as_bytes());
     }
     let bytes = Bytes::from(str::from_utf8(&reply.body).map_or(reply.body.clone(), |text| with_port(text).into()));
     let first = stream::iter([Ok::<_, std::io::Error>(bytes.clone())]);

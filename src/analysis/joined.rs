@@ -1,0 +1,189 @@
+//! Joins a graph's edges into requests and scripts, on which every query builds.
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use petgraph::Direction;
+use petgraph::visit::EdgeRef;
+
+use crate::capture::{Header, ResourceKind};
+use crate::graph::{Edge, EdgeIndex, EdgeType, Key, NodeIndex, NodeType, PageGraph};
+use crate::urls::party_of_text;
+
+pub(super) const URL_ATTRIBUTES: [&str; 6] = ["src", "href", "srcset", "data", "poster", "srcdoc"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Link {
+    /// An index into [`Analysis::requests`].
+    Request(usize),
+    Script(NodeIndex),
+    /// As it stood before the edge with this id.
+    Element(NodeIndex, u64),
+    /// The document's HTML, by way of its parser.
+    Document(NodeIndex),
+    Unknown,
+}
+
+/// An edge and its source.
+pub type Drawn = (EdgeIndex, NodeIndex);
+
+pub struct Analysis<'a> {
+    pub page: &'a PageGraph,
+    /// The page's own party.
+    pub party: String,
+    pub requests: Vec<Request<'a>>,
+    pub scripts: IndexMap<NodeIndex, Script<'a>>,
+    pub(super) dom: HashMap<i64, NodeIndex>,
+    pub(super) by_script_id: HashMap<i64, NodeIndex>,
+    /// The requests that started at each URL.
+    by_url: HashMap<&'a str, Vec<usize>>,
+    /// The request that brought each document.
+    pub(super) navigations: HashMap<NodeIndex, usize>,
+}
+
+pub struct Request<'a> {
+    pub requester: NodeIndex,
+    /// The start and each redirect, with the URL that it leads to.
+    pub hops: Vec<(&'a Edge, &'a str)>,
+    pub answer: Option<&'a Edge>,
+}
+
+pub struct Script<'a> {
+    /// Empty unless it came from a file of its own.
+    pub url: &'a str,
+    /// The request that brought it.
+    pub request: Option<usize>,
+    pub party: String,
+    pub frame: Option<NodeIndex>,
+}
+
+impl<'a> Request<'a> {
+    pub fn start(&self) -> &'a Edge {
+        self.hops[0].0
+    }
+
+    pub fn url(&self) -> &'a str {
+        self.hops[0].1
+    }
+
+    pub fn last_url(&self) -> &'a str {
+        self.hops[self.hops.len() - 1].1
+    }
+
+    /// As the graph has it.
+    pub fn kind_name(&self) -> &'a str {
+        self.start().text(Key::ResourceType)
+    }
+
+    pub fn kind(&self) -> ResourceKind {
+        ResourceKind::from_graph_name(self.kind_name())
+    }
+
+    pub fn size(&self) -> Option<i64> {
+        self.answer?.data.int(Key::Size).filter(|size| *size >= 0)
+    }
+}
+
+pub fn headers_of(edge: &Edge, key: Key) -> Vec<Header> {
+    serde_json::from_str(edge.text(key)).unwrap_or_default()
+}
+
+impl<'a> Analysis<'a> {
+    /// With no scripts yet, as finding their parties needs the causes.
+    pub(super) fn join(page: &'a PageGraph) -> Self {
+        let party = party_of_text(&page.description.url).unwrap_or_else(|| page.description.url.clone());
+        let by_script_id = page
+            .nodes_of(NodeType::Script)
+            .filter_map(|node| Some((page.graph[node].data.int(Key::ScriptId)?, node)))
+            .collect();
+        let mut this = Self {
+            page,
+            party,
+            requests: Vec::new(),
+            scripts: IndexMap::new(),
+            dom: page.dom_nodes(),
+            by_script_id,
+            by_url: HashMap::default(),
+            navigations: HashMap::default(),
+        };
+        this.join_requests();
+        // Of a document's requests the first brought it, and is to win.
+        let navigations =
+            this.requests.iter().enumerate().rev().filter(|(_, request)| request.kind() == ResourceKind::Document);
+        this.navigations =
+            navigations.filter_map(|(index, request)| Some((this.frame_of(request.start())?, index))).collect();
+        this
+    }
+
+    fn join_requests(&mut self) {
+        let mut open = HashMap::default();
+        for (source, edge, target) in self.page.edges() {
+            let (id, url) = (|| edge.text(Key::RequestId), || self.page.graph[target].text(Key::Url));
+            match edge.kind {
+                EdgeType::RequestStart => {
+                    open.insert(id(), self.requests.len());
+                    self.by_url.entry(url()).or_default().push(self.requests.len());
+                    self.requests.push(Request { requester: source, hops: vec![(edge, url())], answer: None });
+                }
+                EdgeType::RequestRedirect => {
+                    open.get(id()).into_iter().for_each(|&index| self.requests[index].hops.push((edge, url())))
+                }
+                EdgeType::RequestComplete | EdgeType::RequestError => {
+                    open.get(id()).into_iter().for_each(|&index| self.requests[index].answer = Some(edge))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn requests_for(&self, url: &str) -> impl Iterator<Item = usize> + Clone {
+        self.by_url.get(url).into_iter().flatten().copied()
+    }
+
+    pub fn frame_of(&self, edge: &Edge) -> Option<NodeIndex> {
+        self.dom.get(&edge.data.int(Key::FrameId)?).copied()
+    }
+
+    /// The element whose frame shows a document, and the edge that says so.
+    pub(super) fn owner_of(&self, root: NodeIndex) -> Option<(EdgeIndex, NodeIndex)> {
+        self.page.edges_into(root, EdgeType::CrossDom).first().copied()
+    }
+
+    /// The edges that leave a node, oldest first, each with its target.
+    pub fn edges_from(&self, node: NodeIndex) -> Vec<(&'a Edge, NodeIndex)> {
+        let mut edges: Vec<_> = self
+            .page
+            .graph
+            .edges_directed(node, Direction::Outgoing)
+            .map(|edge| (edge.weight(), edge.target()))
+            .collect();
+        edges.reverse();
+        edges
+    }
+
+    /// The edges before `id` that set one of these attributes, oldest first.
+    pub(super) fn settings(&self, node: NodeIndex, id: u64, keys: &[&str]) -> Vec<Drawn> {
+        let (graph, mut edges) = (&self.page.graph, self.page.edges_into(node, EdgeType::SetAttribute));
+        edges.retain(|(edge, _)| graph[*edge].id < id && keys.contains(&graph[*edge].text(Key::Key)));
+        edges
+    }
+
+    pub fn id(&self, node: NodeIndex) -> String {
+        format!("n{}", self.page.graph[node].id)
+    }
+
+    /// The value of each attribute that an element had before the edge with this id.
+    pub(super) fn attributes(&self, element: NodeIndex, before: u64) -> IndexMap<&'a str, &'a str> {
+        let mut edges: Vec<_> =
+            self.page.graph.edges_directed(element, Direction::Incoming).map(|edge| edge.weight()).collect();
+        edges.retain(|edge| edge.id < before);
+        let mut attributes = IndexMap::new();
+        for edge in edges.into_iter().rev() {
+            match edge.kind {
+                EdgeType::SetAttribute => drop(attributes.insert(edge.text(Key::Key), edge.text(Key::Value))),
+                EdgeType::DeleteAttribute => drop(attributes.shift_remove(edge.text(Key::Key))),
+                _ => {}
+            }
+        }
+        attributes
+    }
+}

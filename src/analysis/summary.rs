@@ -1,0 +1,101 @@
+//! Who acts on a page, by party.
+
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Analysis, Link, technique_of};
+use crate::graph::{EdgeType, Key, NodeType};
+use crate::urls::party_of_text;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct PartySummary {
+    pub party: String,
+    pub third_party: bool,
+    pub pages: u64,
+    pub scripts: u64,
+    /// To this party, each hop of a redirect counted.
+    pub requests: u64,
+    pub bytes: i64,
+    pub cookies: BTreeSet<String>,
+    /// By its scripts.
+    pub dom_changes: u64,
+    pub fingerprinting_calls: u64,
+    pub techniques: BTreeSet<&'static str>,
+}
+
+pub fn changes_dom(kind: EdgeType) -> bool {
+    matches!(
+        kind,
+        EdgeType::CreateNode
+            | EdgeType::InsertNode
+            | EdgeType::RemoveNode
+            | EdgeType::SetAttribute
+            | EdgeType::DeleteAttribute
+    )
+}
+
+impl Analysis<'_> {
+    pub fn summary(&self) -> Vec<PartySummary> {
+        let mut parties: HashMap<String, PartySummary> = HashMap::new();
+        let actors = self
+            .scripts
+            .keys()
+            .map(|&node| (node, Link::Script(node)))
+            .chain(self.page.nodes_of(NodeType::UnknownActor).map(|node| (node, Link::Unknown)));
+        for (node, actor) in actors {
+            let summary = parties.entry(self.party_of(actor)).or_default();
+            summary.scripts += u64::from(actor != Link::Unknown);
+            for (edge, target) in self.edges_from(node) {
+                let technique = (edge.kind == EdgeType::JsCall)
+                    .then(|| technique_of(self.page.graph[target].text(Key::Method)))
+                    .flatten();
+                summary.dom_changes += u64::from(changes_dom(edge.kind));
+                summary.fingerprinting_calls +=
+                    technique.map_or(0, |_| edge.data.int(Key::Repeats).unwrap_or_default().max(0) as u64 + 1);
+                summary.techniques.extend(technique);
+            }
+        }
+        for request in &self.requests {
+            for (hop, (_, url)) in request.hops.iter().enumerate() {
+                let summary = parties.entry(party_of_text(url).unwrap_or(self.party.clone())).or_default();
+                summary.requests += 1;
+                summary.bytes = summary
+                    .bytes
+                    .saturating_add(request.size().filter(|_| hop + 1 == request.hops.len()).unwrap_or_default());
+            }
+        }
+        for access in self.accesses().into_iter().filter(|access| access.sets_cookie()) {
+            parties.entry(access.party).or_default().cookies.insert(access.key);
+        }
+        merge_summaries(parties.into_iter().map(|(party, summary)| PartySummary {
+            third_party: party != self.party,
+            party,
+            pages: 1,
+            ..summary
+        }))
+    }
+}
+
+/// First parties first, and then the most widespread and the busiest.
+pub fn merge_summaries(summaries: impl IntoIterator<Item = PartySummary>) -> Vec<PartySummary> {
+    let mut merged: IndexMap<_, PartySummary> = IndexMap::new();
+    for one in summaries {
+        let empty =
+            || PartySummary { party: one.party.clone(), third_party: one.third_party, ..PartySummary::default() };
+        let all = merged.entry((one.party.clone(), one.third_party)).or_insert_with(empty);
+        all.pages += one.pages;
+        all.scripts += one.scripts;
+        all.requests += one.requests;
+        all.bytes = all.bytes.saturating_add(one.bytes);
+        all.dom_changes += one.dom_changes;
+        all.fingerprinting_calls += one.fingerprinting_calls;
+        all.cookies.extend(one.cookies);
+        all.techniques.extend(one.techniques);
+    }
+    merged.sort_by_cached_key(|_, all| {
+        (all.third_party, std::cmp::Reverse((all.pages, all.requests)), all.party.clone())
+    });
+    merged.into_values().collect()
+}

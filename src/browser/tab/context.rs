@@ -1,0 +1,86 @@
+//! A browser context: cookies, storage and a cache that no other context shares.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use chromiumoxide::cdp::browser_protocol::browser::{
+    BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
+};
+use chromiumoxide::cdp::browser_protocol::network::{CookieParam, TimeSinceEpoch};
+use chromiumoxide::cdp::browser_protocol::storage::SetCookiesParams;
+use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
+
+use super::{Cookie, TabSettings};
+use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
+use crate::browser::process::Browser;
+use crate::replay::ReplayProxy;
+
+pub struct Context {
+    pub browser: Arc<Browser>,
+    pub settings: Arc<TabSettings>,
+    pub id: BrowserContextId,
+    pub replay: Option<ReplayProxy>,
+    /// Raised by its first tab, which sets them.
+    pub has_user_cookies: AtomicBool,
+}
+
+impl Context {
+    pub async fn new(browser: &Arc<Browser>, settings: &Arc<TabSettings>) -> Result<Arc<Self>, BrowserLost> {
+        let replay = match &settings.replay {
+            Some(replay) => Some(ReplayProxy::start(replay).await.map_err(|error| {
+                tracing::warn!("cannot listen on loopback for --replay: {error}");
+                BrowserLost
+            })?),
+            None => None,
+        };
+        let users_proxy = || settings.proxy.as_ref().map(|proxy| proxy.server.clone());
+        let proxy_server = replay.as_ref().map(|proxy| format!("http://{}", proxy.address)).or_else(users_proxy);
+        let create = CreateBrowserContextParams {
+            dispose_on_detach: Some(true),
+            // Chromium would otherwise go around the proxy for loopback addresses.
+            proxy_bypass_list: proxy_server.as_ref().map(|_| "<-loopback>".into()),
+            proxy_server,
+            ..Default::default()
+        };
+        let id = browser.connection.call(create, COMMAND_LIMIT).await?.browser_context_id;
+        let no_downloads = SetDownloadBehaviorParams {
+            browser_context_id: Some(id.clone()),
+            ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny)
+        };
+        browser.connection.call(no_downloads, COMMAND_LIMIT).await?;
+        Ok(Arc::new(Self {
+            browser: browser.clone(),
+            settings: settings.clone(),
+            id,
+            replay,
+            has_user_cookies: AtomicBool::new(false),
+        }))
+    }
+
+    /// One command for each of the user's cookies, as the browser refuses a whole list for one bad cookie.
+    pub fn cookie_commands(&self) -> Vec<SetCookiesParams> {
+        let command = |cookie| SetCookiesParams {
+            cookies: vec![cookie_param(cookie)],
+            browser_context_id: Some(self.id.clone()),
+        };
+        self.settings.cookies.iter().map(command).collect()
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.browser.connection.notify(None, DisposeBrowserContextParams::new(self.id.clone()));
+    }
+}
+
+fn cookie_param(cookie: &Cookie) -> CookieParam {
+    CookieParam {
+        domain: Some(cookie.domain.clone()),
+        path: Some(cookie.path.clone()),
+        secure: Some(cookie.secure),
+        http_only: Some(cookie.http_only),
+        same_site: cookie.same_site.as_ref().and_then(|name| name.parse().ok()),
+        expires: cookie.expires.map(TimeSinceEpoch::new),
+        ..CookieParam::new(&cookie.name, &cookie.value)
+    }
+}

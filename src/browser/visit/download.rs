@@ -1,0 +1,78 @@
+//! Fetches a file through the browser, so that cookies, proxy, headers, TLS and the private-address
+//! guard work as they do for pages. It is a navigation whose response never reaches the tab.
+
+use chromiumoxide::cdp::browser_protocol::fetch::{FailRequestParams, TakeResponseBodyAsStreamParams};
+use chromiumoxide::cdp::browser_protocol::io::{CloseParams, ReadParams};
+use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
+use url::Url;
+
+use super::recycle::park;
+use crate::browser::cdp::BrowserLost;
+use crate::browser::cdp::protocol::{Bytes, Stream};
+use crate::browser::clock;
+use crate::browser::tab::Tab;
+use crate::capture::{Failure, Headers};
+
+const CHUNK_BYTES: i64 = 1 << 20;
+
+pub struct Download {
+    pub status: u16,
+    pub headers: Headers,
+    /// No more than the limit.
+    pub bytes: Vec<u8>,
+    pub cut_short: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DownloadError {
+    #[error(transparent)]
+    BrowserLost(#[from] BrowserLost),
+    #[error(transparent)]
+    Failed(#[from] Failure),
+}
+
+/// The tab's cookies are those that its last visit left.
+pub async fn download(tab: &mut Tab, url: &Url, from_public: bool, limit: usize) -> Result<Download, DownloadError> {
+    if tab.progress.commits > 0 {
+        park(tab).await?;
+    }
+    let timeout = tab.settings().timeout;
+    let (deadline, timed_out) = (clock::now() + timeout, Failure::TimedOut { seconds: timeout.as_secs_f64() });
+    tab.residue.note_download();
+    tab.navigate(url, from_public);
+    (tab.policy.is_downloading, tab.progress.at_blank_page) = (true, true);
+    tab.wait(deadline, |tab| tab.policy.response.is_some() || tab.progress.failure.is_some()).await?;
+    let Some(paused) = tab.policy.response.take() else {
+        tab.residue.spoilt = true;
+        return Err(tab.progress.failure.take().unwrap_or(timed_out).into());
+    };
+
+    let mut download = Download {
+        status: paused.response_status_code.unwrap_or_default(),
+        headers: paused.response_headers.iter().map(|header| (&header.name, &header.value)).collect(),
+        bytes: Vec::new(),
+        cut_short: false,
+    };
+    tab.progress.navigating = false;
+    let take = TakeResponseBodyAsStreamParams::new(paused.request_id.clone());
+    let mut is_whole = false;
+    if let Ok(Stream { stream }) = tab.call(take, deadline).await? {
+        while !is_whole && !download.cut_short {
+            let read = ReadParams { size: Some(CHUNK_BYTES), ..ReadParams::new(stream.clone()) };
+            let Ok(chunk) = tab.call::<Bytes>(read, deadline).await? else { break };
+            is_whole = chunk.eof;
+            download.bytes.extend(chunk.decode().unwrap_or_default());
+            download.cut_short = download.bytes.len() > limit;
+        }
+        tab.link.tell_page(CloseParams::new(stream));
+    }
+    tab.link.tell_page(FailRequestParams::new(paused.request_id, ErrorReason::Aborted));
+    tab.wait(deadline, |tab| tab.progress.failure.is_some()).await?;
+    download.bytes.truncate(limit);
+    if is_whole || download.cut_short {
+        return Ok(download);
+    }
+    tab.residue.spoilt = true;
+    let broken = Failure::Network { code: "net::ERR_CONNECTION_CLOSED".into() };
+    Err(if clock::now() >= deadline { timed_out } else { broken }.into())
+}

@@ -1,0 +1,124 @@
+//! Loads one page and decides when it is done.
+
+use std::time::{Duration, Instant};
+
+use url::Url;
+
+use super::finish::{conclude, finish};
+use super::idle::{wait_for_idle, watch};
+use super::steps::run_step;
+use crate::browser::cdp::BrowserLost;
+use crate::browser::clock;
+use crate::browser::collect::{RealmKey, VisitLog};
+use crate::browser::tab::{Tab, TabError};
+use crate::capture::{Capture, Exchange, Failure, ResourceKind};
+use crate::urls::party_of_text;
+
+/// A page that fails is still a capture. `from_public` says that a public page led here.
+pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Capture, TabError> {
+    let settings = tab.settings();
+    tab.context.replay.iter().for_each(|proxy| proxy.begin_page(url));
+    tab.navigate(url, from_public);
+    tab.log = VisitLog::opened();
+
+    let mut deadline = clock::now() + settings.timeout;
+    let mut watched = false;
+    let mut capture = Capture::default();
+    let loaded = loop {
+        let loaded = wait_for_load(tab, deadline).await?;
+        if loaded && !watched {
+            for step in &settings.steps {
+                let outcome = run_step(tab, step, deadline).await?;
+                tracing::debug!("{step:?}: {outcome:?}");
+                if tab.progress.failure.is_some() {
+                    break;
+                }
+            }
+            deadline += settings.dwell.unwrap_or_default();
+            watch(tab, deadline).await?;
+            watched = true;
+            continue;
+        }
+        let commits = tab.progress.commits;
+        if loaded
+            && settings.dwell.is_none()
+            && !tab.progress.virtual_time_spent
+            && !wait_for_idle(tab, deadline).await?
+        {
+            continue;
+        }
+        let window = tab.log.top_realm();
+        capture.snapshot = finish(tab).await?;
+        if !loaded || capture.snapshot.is_some() || !has_moved_on(tab, commits, window, deadline).await? {
+            break loaded;
+        }
+    };
+    conclude(tab, &mut capture, loaded).await?;
+    tab.bodies.spool_error.take().map_or(Ok(()), Err)?;
+    let loaders = std::mem::take(&mut tab.log.loaders);
+    capture.documents = std::mem::take(&mut tab.log).into_documents();
+    std::mem::take(&mut tab.network).file_into(&mut capture, &loaders);
+    if settings.replay.is_some() {
+        capture.note_replay();
+    }
+    check_address(tab, &mut capture, from_public);
+    tab.residue.note_visit(&capture);
+    for path in capture.snapshot.iter().flat_map(|snapshot| &snapshot.not_watched) {
+        settings.warn_once(format!(
+            "--watch {path}: a page's window has no such member, so it is watched only where there is one"
+        ));
+    }
+    Ok(capture)
+}
+
+/// Whether the last visit may have gone wrong only for what the headless shell does to save time: it keeps all
+/// sites' frames in one process, where one can stop the rest, and it draws on demand.
+pub fn needs_plain_browser(tab: &Tab, capture: &Capture) -> bool {
+    let was_stopped = matches!(capture.failure, Some(Failure::Unresponsive | Failure::Crashed));
+    let own_site = capture.documents.last().and_then(|document| party_of_text(&document.url));
+    let is_other_sites_frame = |exchange: &Exchange| {
+        exchange.kind == ResourceKind::Document && party_of_text(&exchange.last_hop().url) != own_site
+    };
+    let has_other_sites =
+        || capture.documents.last().is_some_and(|document| document.exchanges.iter().any(is_other_sites_frame));
+    tab.drawing.has_stalled || was_stopped && tab.context.browser.shares_processes() && has_other_sites()
+}
+
+/// Whether another document has come since, or is coming. A `javascript:` URL brings one with no navigation.
+async fn has_moved_on(
+    tab: &mut Tab,
+    commits: usize,
+    window: Option<RealmKey>,
+    deadline: Instant,
+) -> Result<bool, BrowserLost> {
+    const NEW_WINDOW_WAIT: Duration = Duration::from_millis(500);
+    if tab.progress.commits > commits || tab.progress.navigating {
+        return Ok(true);
+    }
+    let has_new_window = |tab: &Tab| tab.log.top_realm().is_some_and(|top| Some(top) != window);
+    Ok(clock::now() < deadline && tab.wait_for(NEW_WINDOW_WAIT, has_new_window).await?)
+}
+
+async fn wait_for_load(tab: &mut Tab, deadline: Instant) -> Result<bool, BrowserLost> {
+    tab.wait(deadline, |tab| tab.progress.is_loaded() || tab.progress.failure.is_some()).await?;
+    Ok(tab.progress.is_loaded() && tab.progress.failure.is_none() && !tab.progress.crashed)
+}
+
+/// A name can resolve differently for the browser than it did for our check.
+fn check_address(tab: &Tab, capture: &mut Capture, from_public: bool) {
+    let settings = tab.settings();
+    let Some(guard) = settings.guard.as_ref().filter(|_| settings.proxy.is_none()) else { return };
+    let mut exposed = from_public;
+    let navigations = capture.documents.iter().filter_map(|document| document.navigation()).chain(&capture.dead_end);
+    let trespass = navigations.flat_map(|exchange| &exchange.hops).find(|hop| {
+        let Some(address) = hop.response.as_ref().and_then(|response| response.address) else { return false };
+        let is_private = guard.is_private_socket(address);
+        exposed |= !is_private;
+        is_private && exposed && !hop.url.parse().is_ok_and(|url| settings.named.contains(&url))
+    });
+    let failure = trespass.map(|hop| Failure::PrivateAddress { url: hop.url.clone() });
+    capture.reached_public = exposed;
+    if failure.is_some() {
+        *capture = Capture { failure, ..Capture::default() };
+    }
+}

@@ -1,0 +1,65 @@
+//! Makes a used tab as good as new.
+
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::emulation::SetScriptExecutionDisabledParams;
+use chromiumoxide::cdp::browser_protocol::network::ClearBrowserCacheParams;
+use chromiumoxide::cdp::browser_protocol::page::{NavigateParams, ResetNavigationHistoryParams};
+use chromiumoxide::cdp::browser_protocol::storage::{ClearCookiesParams, ClearDataForOriginParams};
+use serde_json::Value;
+use url::Url;
+
+use crate::browser::cdp::BrowserLost;
+use crate::browser::clock;
+use crate::browser::tab::Tab;
+
+const CLEARING_LIMIT: Duration = Duration::from_secs(5);
+
+/// Leaves the page, so that its timers and requests end. Says whether that worked.
+pub async fn park(tab: &mut Tab) -> Result<bool, BrowserLost> {
+    let deadline = clock::now() + CLEARING_LIMIT;
+    if let Some(window) = tab.residue.window.take().filter(|_| !tab.settings().keep_state) {
+        let call = tab.control(&window, "forgetSession()");
+        tab.wait(deadline, |tab| tab.link.answered(&[call])).await?;
+        tab.residue.spoilt |= tab.control_result(call).is_err();
+    }
+    if !tab.progress.at_blank_page {
+        let _ = tab.call::<Value>(NavigateParams::new("about:blank"), deadline).await?;
+        tab.wait(deadline, |tab| tab.progress.at_blank_page && (tab.progress.is_loaded() || tab.progress.commits == 0))
+            .await?;
+    }
+    Ok(tab.progress.at_blank_page && !tab.progress.crashed)
+}
+
+/// Readies the tab for another page, or gives it up if it cannot be made clean.
+pub async fn recycle(mut tab: Tab, next: &Url) -> Option<Tab> {
+    let keeps_state = tab.settings().keep_state;
+    let is_unfit = |tab: &Tab| tab.residue.spoilt || tab.residue.would_show_in(next) && !keeps_state;
+    if is_unfit(&tab) || !park(&mut tab).await.ok()? || is_unfit(&tab) {
+        return None;
+    }
+    let mut calls = vec![tab.link.ask_page(SetScriptExecutionDisabledParams::new(false))];
+    if tab.settings().screenshot {
+        calls.push(tab.link.ask_page(tab.policy.interception()));
+    }
+    if !keeps_state {
+        calls.push(tab.link.ask_page(ResetNavigationHistoryParams::default()));
+        let clear_cookies = ClearCookiesParams { browser_context_id: Some(tab.context.id.clone()) };
+        calls.push(tab.link.ask_browser(clear_cookies));
+        if let Some(origin) = tab.residue.origin.take() {
+            calls.push(tab.link.ask_page(ClearDataForOriginParams::new(origin.ascii_serialization(), "all")));
+        }
+        if std::mem::take(&mut tab.residue.cache_is_tainted) {
+            tab.bodies.cache_cleared();
+            calls.push(tab.link.ask_page(ClearBrowserCacheParams::default()));
+        }
+    }
+    tab.wait_for(CLEARING_LIMIT, |tab| tab.link.answered(&calls)).await.ok()?;
+    for call in calls {
+        tab.link.take_reply::<Value>(call).inspect_err(|error| tracing::debug!(error, "cannot clear a tab")).ok()?;
+    }
+    if !keeps_state {
+        tab.set_user_cookies().await.ok()?;
+    }
+    Some(tab)
+}

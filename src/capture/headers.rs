@@ -1,0 +1,66 @@
+//! HTTP headers, and the one rule by which cookies are split.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub name: String,
+    pub value: String,
+    /// The bytes served were not UTF-8, so `value` has one character for each.
+    #[serde(skip)]
+    pub is_latin1: bool,
+}
+
+impl Header {
+    /// The browser reports each byte of a header as one Latin-1 character.
+    pub fn from_browser(name: &str, reported: &str) -> Self {
+        let bytes: Option<Vec<u8>> = reported.chars().map(|character| character.try_into().ok()).collect();
+        let decoded = bytes.map(String::from_utf8);
+        let is_latin1 = matches!(decoded, Some(Err(_)));
+        let value = decoded.and_then(Result::ok).unwrap_or_else(|| reported.into());
+        Self { name: name.to_ascii_lowercase(), value, is_latin1 }
+    }
+
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        if self.is_latin1 { encoding_rs::mem::encode_latin1_lossy(&self.value) } else { self.value.as_bytes().into() }
+    }
+}
+
+/// Lower-case names, sorted. The values of one name stay in the order sent, on which the fate of a cookie can depend.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Headers(pub Vec<Header>);
+
+impl Headers {
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |header| header.name == name).map(|header| header.value.as_str())
+    }
+
+    pub fn get<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.all(name).next()
+    }
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {
+    /// The browser joins a repeated header's values with line breaks.
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut headers = Vec::new();
+        for (name, values) in pairs {
+            headers.extend(values.as_ref().split('\n').map(|value| Header::from_browser(name.as_ref(), value)));
+        }
+        headers.sort_by(|one: &Header, other| one.name.cmp(&other.name));
+        Self(headers)
+    }
+}
+
+/// Splits `name=value` as cookies do: with no `=`, the whole is the value.
+pub fn split_cookie(pair: &str) -> (&str, &str) {
+    let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+    (name.trim(), value.trim())
+}
+
+/// The name and value in a `Set-Cookie` line, or in one that a script gives to `document.cookie`.
+pub fn cookie_in(line: &str) -> (&str, &str) {
+    split_cookie(line.split(';').next().unwrap_or_default())
+}

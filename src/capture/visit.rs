@@ -1,0 +1,101 @@
+//! A whole visit: the documents that were shown, and how it ended.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{ABORTED, DocumentLog, Exchange, Failure, Hop, Replayed, Response};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Capture {
+    /// The top-level documents in the order shown. There are several after client-side redirects.
+    pub documents: Vec<DocumentLog>,
+    /// A top-level navigation that led to no document: it failed, or was a download.
+    pub dead_end: Option<Exchange>,
+    /// Facts about the last document, if it lived to be read.
+    pub snapshot: Option<Snapshot>,
+    pub failure: Option<Failure>,
+    /// Whether the way here passed a public address, so that its links may not lead to private ones.
+    pub reached_public: bool,
+    #[serde(skip)]
+    pub screenshot: Option<Vec<u8>>,
+}
+
+impl Capture {
+    /// The last top-level navigation.
+    pub fn navigation(&self) -> Option<&Exchange> {
+        self.dead_end.as_ref().or_else(|| self.documents.last()?.navigation())
+    }
+
+    pub fn response(&self) -> Option<&Response> {
+        self.navigation()?.last_hop().served_response()
+    }
+
+    /// The type of what the URL gave, if that was a download or a PDF in the browser's viewer.
+    pub fn file_type(&self) -> Option<&str> {
+        let response = self.response().filter(|response| response.status == 200)?;
+        let is_download = matches!(&self.failure, Some(Failure::Network { code }) if code == ABORTED);
+        (is_download || response.mime_type == "application/pdf").then_some(&response.mime_type)
+    }
+
+    /// The full browser shows a PDF in a viewer of its own, which is no part of the site.
+    pub fn forget_documents(&mut self) {
+        *self = Self { dead_end: self.navigation().cloned(), reached_public: self.reached_public, ..Self::default() };
+    }
+
+    pub fn hops_mut(&mut self) -> impl Iterator<Item = &mut Hop> {
+        let exchanges = self.documents.iter_mut().flat_map(|document| &mut document.exchanges);
+        exchanges.chain(&mut self.dead_end).flat_map(|exchange| &mut exchange.hops)
+    }
+
+    /// Takes the replay proxy's traces out of the responses, and fails a page that the archives lack.
+    pub fn note_replay(&mut self) {
+        self.documents.iter_mut().for_each(|document| document.is_replayed = true);
+        for hop in self.hops_mut() {
+            // No archive holds a socket's messages, and the browser does not show a handshake that failed.
+            if hop.url.starts_with("ws") {
+                hop.response = Some(Response { status: 404, replayed: Some(Replayed::Miss), ..Response::default() });
+            } else if let Some(response) = &mut hop.response {
+                response.replayed = response.headers.get(Replayed::HEADER).map(Replayed::from_header);
+                response.headers.0.retain(|header| header.name != Replayed::HEADER);
+                response.address = None;
+            }
+        }
+        if let Some(missed) =
+            self.navigation().filter(|navigation| navigation.replayed() == Some(&Replayed::Miss)).cloned()
+        {
+            self.failure = Some(Failure::NotArchived { url: missed.last_hop().url.clone() });
+            if self.dead_end.replace(missed).is_none() {
+                self.documents.pop();
+                (self.snapshot, self.screenshot) = (None, None);
+            }
+        }
+    }
+
+    pub fn html(&self) -> Option<&str> {
+        self.documents.last()?.html.as_deref()
+    }
+
+    pub fn final_url(&self) -> Option<Url> {
+        let shown = self.snapshot.as_ref().map(|snapshot| snapshot.url.as_str());
+        shown.or_else(|| Some(&self.navigation()?.last_hop().url))?.parse().ok()
+    }
+
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.documents.iter().flat_map(|document| &document.exchanges).chain(&self.dead_end)
+    }
+}
+
+/// What only the browser can say about a rendered page.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub url: String,
+    /// What the queries of its links are encoded in.
+    pub charset: String,
+    /// Each hidden link's `href`, and which of the links with that `href` it is.
+    pub honeypots: Vec<(String, usize)>,
+    /// The results of `--extract-xpath`, in the order given.
+    pub xpath_values: Vec<Vec<String>>,
+    pub timers_pending: u64,
+    /// The paths of `--watch` that the window has no member for.
+    pub not_watched: Vec<String>,
+}

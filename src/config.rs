@@ -1,0 +1,15 @@
+//! What the user asked for: options, seed URLs and cookie files, checked once before anything is loaded.
+
+mod checked;
+mod cookies;
+mod error;
+mod lists;
+mod options;
+mod seeds;
+mod serve;
+
+pub use checked::CrawlConfig;
+pub use error::ConfigError;
+pub use options::{BrowserOptions, CrawlOptions, OnAuthWall, PrivateOptions, Scope, Span};
+pub use seeds::{InputError, Seeds};
+pub use serve::{ServeError, Servers};

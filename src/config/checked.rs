@@ -1,0 +1,228 @@
+//! Checks the options once, before anything is loaded, and turns them into what the crawl uses.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::http::{HeaderName, HeaderValue};
+use percent_encoding::percent_decode_str;
+use regex::RegexSet;
+use url::Url;
+
+use super::options::ThirdPartyCookies;
+use super::{BrowserOptions, ConfigError, CrawlOptions, PrivateOptions, cookies};
+use crate::browser::{BrowserConfig, Identity, Proxy, Route, Step, TabSettings};
+use crate::output::export::Format;
+use crate::record::{HtmlPageParser, PageRecordBuilder};
+use crate::recorder::RecorderOptions;
+use crate::replay::Replay;
+use crate::secrets::Secrets;
+use crate::urls::AddressGuard;
+
+pub struct CrawlConfig {
+    pub options: CrawlOptions,
+    pub browser: BrowserConfig,
+    pub tabs: Arc<TabSettings>,
+    pub secrets: Arc<Secrets>,
+    /// The options in use that are not stored.
+    pub withheld: Vec<String>,
+    pub include: RegexSet,
+    pub exclude: RegexSet,
+    pub records: PageRecordBuilder,
+}
+
+impl BrowserOptions {
+    pub fn config(&self, allow_private: bool) -> BrowserConfig {
+        let Self { browser, browser_arg, cdp_url, headful } = self.clone();
+        BrowserConfig { executable: browser, args: browser_arg, cdp_url, headful, allow_private, ..Default::default() }
+    }
+}
+
+impl CrawlOptions {
+    /// Indexes the archives of `--replay`, and makes their paths absolute, for `resume` and for workers.
+    pub fn open_replay(&mut self) -> Result<Option<Arc<Replay>>, ConfigError> {
+        if self.replay.is_empty() {
+            return Ok(None);
+        }
+        let replay = Replay::open(&self.replay).map_err(|error| ConfigError(error.to_string()))?;
+        for path in &mut self.replay {
+            let absolute = std::path::absolute(&path).ok().filter(|absolute| absolute.to_str().is_some());
+            *path =
+                absolute.ok_or_else(|| ConfigError(format!("the path of --replay {} is not UTF-8", path.display())))?;
+        }
+        Ok(Some(Arc::new(replay)))
+    }
+}
+
+fn each<T>(option: &str, given: &[String], parse: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>, ConfigError> {
+    given.iter().map(|text| parse(text).map_err(|problem| ConfigError(format!("bad {option}: {problem}")))).collect()
+}
+
+impl CrawlConfig {
+    /// `scratch` is where bodies wait to be archived.
+    pub fn new(
+        mut options: CrawlOptions,
+        private: &PrivateOptions,
+        browser: &BrowserOptions,
+        replay: Option<Arc<Replay>>,
+        scratch: PathBuf,
+    ) -> Result<Self, ConfigError> {
+        if options.timeout.0.is_zero() {
+            return Err(ConfigError("--timeout must be above 0".into()));
+        }
+        if options.format.contains(&Format::Wacz) && !options.warc {
+            return Err(ConfigError("--format wacz needs --warc".into()));
+        }
+        let patterns = |option, given: &[String]| {
+            RegexSet::new(given).map_err(|error| ConfigError(format!("bad {option}: {error}")))
+        };
+        let (include, exclude) = (patterns("--include", &options.include)?, patterns("--exclude", &options.exclude)?);
+        let (xpath_names, xpaths) = each("--extract-xpath", &options.extract_xpath, parse_xpath)?.into_iter().unzip();
+        let parser = HtmlPageParser { extractors: each("--extract-css", &options.extract_css, str::parse)? };
+        let headers = each("--header", &private.header, parse_header)?;
+        let cookies = private.cookies.as_deref().map(cookies::read).transpose()?.unwrap_or_default();
+        if options.open_proxy.is_some() && private.proxy.is_none() && !(headers.is_empty() && cookies.is_empty()) {
+            return Err(ConfigError(
+                "the scan names a proxy, which would see your credentials\nhint: give --proxy again if you trust it"
+                    .into(),
+            ));
+        }
+        let proxy = each("--proxy", private.proxy.clone().or(options.open_proxy.take()).as_slice(), parse_proxy)?.pop();
+        let login = proxy.as_ref().and_then(|proxy| proxy.credentials.as_ref());
+        options.open_proxy = proxy.as_ref().filter(|_| login.is_none()).map(|proxy| proxy.server.clone());
+        let secrets = Secrets::new(
+            &headers,
+            &Vec::from_iter(cookies.iter().map(|cookie| (&*cookie.name, &*cookie.value))),
+            login,
+        );
+        let used = [
+            ("--cookies", private.cookies.is_some()),
+            ("--header", !headers.is_empty()),
+            ("--proxy", login.is_some()),
+            ("--pipeline", !private.pipeline.is_empty()),
+        ];
+        let blocks_third_party_cookies = options.third_party_cookies == ThirdPartyCookies::Block;
+        let needs_switches =
+            [("--replay", replay.is_some()), ("--third-party-cookies block", blocks_third_party_cookies)];
+        if let Some((option, _)) = needs_switches.iter().find(|(_, is_used)| *is_used && browser.cdp_url.is_some()) {
+            return Err(ConfigError(format!("{option} needs a browser that webvac starts itself, so not --cdp-url")));
+        }
+        let route = match (&replay, &proxy) {
+            (Some(_), Some(_)) => return Err(ConfigError("--replay uses no network, and so no --proxy".into())),
+            (Some(replay), None) => Route::Replay { key_hash: replay.key_hash.clone() },
+            (None, Some(_)) => Route::Proxy,
+            (None, None) => Route::Direct,
+        };
+        // A replayed page reaches no address at all, and the guard would look its names up.
+        let allow_private = options.allow_private || replay.is_some();
+        let (waits, clicks) =
+            (options.wait_for.iter().cloned().map(Step::WaitFor), options.click.iter().cloned().map(Step::Click));
+        let tabs = TabSettings {
+            recording: RecorderOptions {
+                graph: !options.no_graph,
+                frame_html: options.save_captures,
+                watch: each("--watch", &options.watch, parse_member)?,
+                unwatch: each("--unwatch", &options.unwatch, parse_member)?,
+            },
+            xpaths,
+            screenshot: options.screenshot,
+            source_maps: options.sourcemaps,
+            spool_folder: (options.har || options.warc).then_some(scratch),
+            timeout: options.timeout.0,
+            dwell: options.dwell.map(|span| span.0),
+            fast_forward: options.fast_forward.map(|span| span.0),
+            steps: waits.chain(clicks).chain(options.scroll.then_some(Step::Scroll)).collect(),
+            cookies,
+            headers,
+            viewport: options.viewport,
+            proxy,
+            replay,
+            insecure: options.insecure,
+            headful: browser.headful,
+            keep_state: options.keep_state,
+            guard: (!allow_private).then(|| AddressGuard::new(&browser.browser_arg)),
+            ..TabSettings::default()
+        };
+        Ok(Self {
+            browser: BrowserConfig {
+                draws_on_demand: tabs.can_draw_on_demand(),
+                // A page that shares a process with another site could be read by it, through the processor's caches.
+                isolates_sites: !secrets.is_empty(),
+                blocks_third_party_cookies,
+                identity: Identity { custom_user_agent: options.user_agent.clone(), identifies: options.identify },
+                route,
+                ..browser.config(allow_private)
+            },
+            options,
+            tabs: Arc::new(tabs),
+            secrets: Arc::new(secrets),
+            withheld: used.iter().filter(|(_, is_used)| *is_used).map(|(name, _)| name.to_string()).collect(),
+            include,
+            exclude,
+            records: PageRecordBuilder { parser, xpath_names },
+        })
+    }
+
+    /// A crawl that goes on must have all that it started with.
+    pub fn require(&self, withheld: &[String]) -> Result<(), ConfigError> {
+        let missing: Vec<_> = withheld.iter().filter(|name| !self.withheld.contains(name)).cloned().collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        Err(ConfigError(format!(
+            "this crawl used {}, which webvac never stores\nhint: give the same again on this command line",
+            missing.join(" and ")
+        )))
+    }
+}
+
+fn parse_xpath(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.trim().is_empty() && !name.contains(['[', '/']));
+    pair.map(|(name, xpath)| (name.trim().into(), xpath.into())).ok_or("expected NAME=EXPR, such as title=//h1".into())
+}
+
+fn parse_member(text: &str) -> Result<String, String> {
+    let is_name = |name: &str| {
+        name == "*"
+            || !name.is_empty() && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
+    };
+    let is_valid = text.contains('.') && text.split('.').all(is_name);
+    is_valid
+        .then(|| text.replace(".prototype.", "."))
+        .ok_or(format!("expected Interface.member, such as Element.getClientRects, not `{text}`"))
+}
+
+/// No message repeats the value, which is a secret.
+fn parse_header(text: &str) -> Result<(String, String), String> {
+    let (name, value) =
+        text.split_once(':').map(|(name, value)| (name.trim(), value.trim())).ok_or("expected NAME: VALUE")?;
+    let checked = HeaderName::try_from(name)
+        .ok()
+        .zip(HeaderValue::try_from(value).ok())
+        .ok_or("it has a character that HTTP does not allow")?;
+    if ["host", "content-length", "connection", "transfer-encoding", "upgrade", "te", "keep-alive", "trailer"]
+        .contains(&checked.0.as_str())
+    {
+        return Err(format!("the browser sets {name} itself"));
+    }
+    Ok((name.into(), value.into()))
+}
+
+fn parse_proxy(text: &str) -> Result<Proxy, String> {
+    let url = Url::parse(&if text.contains("://") { text.into() } else { format!("http://{text}") })
+        .map_err(|error| error.to_string())?;
+    let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    let credentials =
+        (!url.username().is_empty()).then(|| (decode(url.username()), decode(url.password().unwrap_or_default())));
+    let scheme = match url.scheme() {
+        "socks4" | "socks5" | "socks5h" if credentials.is_some() => {
+            return Err("Chromium cannot log in to a SOCKS proxy".into());
+        }
+        "socks5h" => "socks5",
+        scheme @ ("http" | "https" | "socks4" | "socks5") => scheme,
+        _ => return Err("expected an http, https, socks4 or socks5 URL".into()),
+    };
+    Ok(Proxy {
+        server: format!("{scheme}://{}", &url[url::Position::BeforeHost..url::Position::AfterPort]),
+        credentials,
+    })
+}

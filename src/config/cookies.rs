@@ -1,0 +1,152 @@
+//! Reads `--cookies`: a Netscape file, a Playwright storage state, or a browser extension's JSON list.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::ConfigError;
+use super::lists::lines;
+use crate::browser::Cookie;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct JsonCookie {
+    name: String,
+    value: String,
+    domain: String,
+    path: Option<String>,
+    #[serde(default)]
+    secure: bool,
+    #[serde(default)]
+    http_only: bool,
+    same_site: Option<String>,
+    #[serde(alias = "expirationDate", alias = "expiry")]
+    expires: Option<Expiry>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Expiry {
+    Seconds(f64),
+    Date(jiff::Timestamp),
+}
+
+impl Expiry {
+    fn seconds(self) -> f64 {
+        match self {
+            Self::Seconds(seconds) => seconds,
+            Self::Date(date) => date.as_second() as f64,
+        }
+    }
+}
+
+/// No message repeats what is in the file.
+pub fn read(path: &Path) -> Result<Vec<Cookie>, ConfigError> {
+    let fail = |problem: String| ConfigError(format!("cannot use the cookie file {}: {problem}", path.display()));
+    let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let cookies = if text.trim_start().starts_with(['{', '[']) { from_json(&text) } else { from_netscape(&text) }
+        .map_err(fail)?;
+    let now = jiff::Timestamp::now().as_second() as f64;
+    match cookies.iter().filter(|cookie| cookie.expires.is_some_and(|expires| expires < now)).count() {
+        0 if cookies.is_empty() => return Err(fail("it holds no cookies".into())),
+        0 => {}
+        expired => tracing::warn!("{expired} of the cookies in {} have expired", path.display()),
+    }
+    Ok(cookies)
+}
+
+fn from_json(text: &str) -> Result<Vec<Cookie>, String> {
+    let state: Value = serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}"))?;
+    if state["origins"].as_array().is_some_and(|origins| !origins.is_empty()) {
+        tracing::warn!("only the cookies of a storage state are used, not its local storage");
+    }
+    let cookie = |(index, value): (usize, &Value)| {
+        let given = JsonCookie::deserialize(value).map_err(|_| {
+            format!("cookie {} needs a name, a value and a domain, and any expiry in seconds or RFC 3339", index + 1)
+        })?;
+        let same_site = given.same_site.and_then(|name| match &*name.to_lowercase() {
+            "strict" => Some("Strict"),
+            "lax" => Some("Lax"),
+            // The browser refuses `None` on a cookie that is not secure.
+            "none" | "no_restriction" if given.secure => Some("None"),
+            _ => None,
+        });
+        Ok(Cookie {
+            name: given.name,
+            value: given.value,
+            domain: given.domain.trim().trim_end_matches('.').to_lowercase(),
+            path: given.path.unwrap_or("/".into()),
+            secure: given.secure,
+            http_only: given.http_only,
+            same_site: same_site.map(String::from),
+            expires: given.expires.map(Expiry::seconds).filter(|expires| *expires > 0.0),
+        })
+    };
+    state
+        .as_array()
+        .or(state["cookies"].as_array())
+        .ok_or("it has no `cookies` list")?
+        .iter()
+        .enumerate()
+        .map(cookie)
+        .collect()
+}
+
+fn from_netscape(text: &str) -> Result<Vec<Cookie>, String> {
+    let mut cookies = Vec::new();
+    for (index, (number, line)) in lines(text).enumerate() {
+        let marked =
+            line.split_at_checked("#HttpOnly_".len()).filter(|(mark, _)| mark.eq_ignore_ascii_case("#HttpOnly_"));
+        let line = marked.map_or(line, |(_, rest)| rest);
+        match netscape_cookie(line, marked.is_some()) {
+            _ if line.starts_with('#') => {}
+            Some(cookie) => cookies.push(cookie),
+            None if index == 0 && !line.contains(['=', '/']) && lines(text).nth(1).is_some() => {}
+            None => {
+                return Err(format!(
+                    "line {number} lacks the fields domain, subdomains, path, secure, expiry, name and value"
+                ));
+            }
+        }
+    }
+    Ok(cookies)
+}
+
+/// Editors turn the tabs into spaces, and only the value may hold any.
+fn netscape_cookie(line: &str, http_only: bool) -> Option<Cookie> {
+    let flag = |text: &str| text.to_lowercase().parse::<bool>().ok();
+    // Python leaves a session cookie's expiry empty.
+    let mut fields: Vec<_> = line.splitn(6, '\t').collect();
+    if let [_, _, _, secure, expires @ "", _] = &mut fields[..]
+        && flag(secure).is_some()
+    {
+        *expires = "0";
+    }
+    let line = fields.join("\t");
+    let mut rest = &*line;
+    let [domain, subdomains, path, secure, expires, name] = std::array::from_fn(|_| {
+        let (field, after) = rest.split_once(['\t', ' ']).unwrap_or((rest, ""));
+        rest = after.trim_start();
+        field
+    });
+    Some(Cookie {
+        name: Some(name).filter(|name| !name.is_empty())?.into(),
+        value: rest.into(),
+        domain: format!("{}{}", if flag(subdomains)? { "." } else { "" }, domain.trim_matches('.').to_lowercase()),
+        path: path.into(),
+        secure: flag(secure)?,
+        http_only,
+        same_site: None,
+        expires: Some(expires.parse().ok()?).filter(|expires| *expires > 0.0),
+    })
+}
+
+#[test]
+fn an_expiry_may_be_empty_or_a_date() {
+    let read = |cookies: Vec<Cookie>| (cookies[0].name.clone(), cookies[0].value.clone(), cookies[0].expires);
+    assert_eq!(read(from_netscape("a.com\tFALSE\t/\tFALSE\t\t7\tx").unwrap()), ("7".into(), "x".into(), None));
+    let json = r#"[{"name": "a", "value": "x", "domain": "a.com", "expires": "1970-01-01T00:01:00Z"}]"#;
+    assert_eq!(read(from_json(json).unwrap()), ("a".into(), "x".into(), Some(60.0)));
+}

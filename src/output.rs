@@ -1,0 +1,8 @@
+//! All that a crawl writes besides graphs: the scan in progress, archives, exports, and pages for people.
+
+pub mod archive;
+pub mod export;
+pub mod report;
+mod storage;
+
+pub use storage::{Storage, recount};

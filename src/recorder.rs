@@ -1,0 +1,9 @@
+//! The recorder: the script that runs in every page and worker, and the events that it sends.
+
+mod assemble;
+mod batch;
+mod schema;
+
+pub use assemble::{Message, Recorder, RecorderOptions};
+pub use batch::Batch;
+pub use schema::*;

@@ -1,0 +1,2 @@
+importScripts("imported.js");
+postMessage(1);

@@ -1,0 +1,1 @@
+eval("/" + "*eval*" + "/ localStorage.a = 1");

@@ -1,0 +1,1 @@
+localStorage.late = 1;

@@ -1,0 +1,1 @@
+localStorage.far = 1;

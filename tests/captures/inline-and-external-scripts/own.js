@@ -1,0 +1,1 @@
+localStorage.own = 1;

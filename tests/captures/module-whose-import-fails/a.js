@@ -1,0 +1,1 @@
+import "./missing-1.js";

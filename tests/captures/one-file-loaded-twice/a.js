@@ -1,0 +1,1 @@
+// It calls no hook, which would say which element is running.

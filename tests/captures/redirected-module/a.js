@@ -1,0 +1,1 @@
+localStorage.a = 1;

@@ -1,0 +1,1 @@
+localStorage.b = 1;

@@ -1,0 +1,3 @@
+for (const holder of [Array.prototype, String.prototype, Map.prototype, WeakMap.prototype, Set.prototype, JSON, Reflect, MutationObserver.prototype])
+  for (const key of Object.getOwnPropertyNames(holder)) if (key !== 'size' && typeof holder[key] === 'function') holder[key] = () => { throw 1 };
+Array.prototype[Symbol.iterator] = Function.prototype.call = Function.prototype.apply = window.MutationObserver = null

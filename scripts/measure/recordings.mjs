@@ -13,8 +13,8 @@ import { PARTS, WEBVAC, browserPath, crawlArgs, recordsOf, run } from "./common.
 /** The unrecorded browser stays this long after a page has loaded. A recorded page runs slower, and gets longer. */
 const [PLAIN_MS, DWELL] = [1500, "5s"];
 
-/** Two loads of a page differ in their parameters, and in long numbers such as the time. */
-const resourceOf = (/** @type {string} */ url) => url.split(/[?;#]/)[0].replace(/\d{9,}/g, "N");
+/** Two loads of a page differ in their parameters, in long numbers such as the time, and in which of a site's numbered hosts they pick. */
+const resourceOf = (/** @type {string} */ url) => url.split(/[?;#]/)[0].replace(/\d{9,}|(?<=\/\/[a-z]+)\d+(?=\.)/g, "N");
 
 /** Starts webvac's replay proxies for a browser that is not webvac's. */
 async function startProxies(/** @type {string} */ archives) {

@@ -200,3 +200,17 @@ fn nested_embedded_and_data_frames_are_recorded_under_their_owners() {
          parser > create node > p#data",
     );
 }
+
+#[test]
+fn sibling_frames_in_a_process_of_their_own_keep_their_scripts() {
+    let frame = |name: &str| format!("<script>eval('/*{name}*/ document.title = 1; onload = () => {{}}')</script>");
+    let page =
+        "<iframe src=http://other.localhost:{port}/a></iframe><iframe src=http://other.localhost:{port}/b></iframe>";
+    let site = Site::pages(&[("/", page), ("/a", &frame("a")), ("/b", &frame("b"))]);
+    record(&site, &["-H", "X-Key: isolates-sites"]).lacks("unknown actor").has(
+        "a > create node > title
+         b > create node > title
+         document(a) > event listener > a
+         document(b) > event listener > b",
+    );
+}

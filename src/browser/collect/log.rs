@@ -46,6 +46,9 @@ pub struct VisitLog {
     realms: HashMap<RealmKey, Filed<RealmId>>,
     live_realms: Vec<RealmKey>,
     scripts: HashMap<(SessionId, String), Filed<ScriptIndex>>,
+    /// Frames of one process number their scripts together, but each frame's session reports only its own.
+    /// Sessions that share a hub are known to share a process.
+    hub_sessions: HashMap<HubId, Vec<SessionId>>,
     /// By hash. None while the source is on its way.
     sources: HashMap<String, Option<Text>>,
     /// The document that each frame is part of.
@@ -154,6 +157,8 @@ impl VisitLog {
     pub fn recorder_started(&mut self, session: &SessionId, context: i64, hub: HubId, root: NodeRef) {
         if let Some(Filed { document, id }) = self.realm(session, context) {
             self.documents[document].realms[id.0].recorder = Some((hub, root));
+            let sessions = self.hub_sessions.entry(hub).or_default();
+            sessions.extend((!sessions.contains(session)).then(|| session.clone()));
         }
     }
 
@@ -163,6 +168,15 @@ impl VisitLog {
 
     pub fn session_cleared(&mut self, session: &SessionId) {
         self.live_realms.retain(|key| key.0 != *session);
+        // Its next document can be in another process, where the same numbers mean other scripts.
+        self.scripts.retain(|key, _| key.0 != *session);
+        self.hub_sessions.values_mut().for_each(|sessions| sessions.retain(|other| other != session));
+    }
+
+    fn script_by_id(&self, session: &SessionId, id: &str) -> Option<Filed<ScriptIndex>> {
+        let neighbours = self.hub_sessions.values().filter(|sessions| sessions.len() > 1 && sessions.contains(session));
+        let mut sessions = std::iter::once(session).chain(neighbours.flatten());
+        sessions.find_map(|session| self.scripts.get(&(session.clone(), id.to_owned())).copied())
     }
 
     fn realm(&self, session: &SessionId, context: i64) -> Option<Filed<RealmId>> {
@@ -190,7 +204,7 @@ impl VisitLog {
     /// The page's own frames of a stack.
     pub fn stack(&self, session: &SessionId, stack: &Stack, document: usize) -> Vec<StackFrame> {
         let frames = stack.call_frames.iter().filter_map(|frame| {
-            let filed = self.scripts.get(&(session.clone(), frame.script_id.clone()))?;
+            let filed = self.script_by_id(session, &frame.script_id)?;
             let place = (frame.line_number.max(0) as u32, frame.column_number.max(0) as u32);
             (filed.document == document).then_some(StackFrame { script: filed.id, place })
         });
@@ -268,7 +282,7 @@ impl VisitLog {
     }
 
     pub fn function_defined(&mut self, session: &SessionId, script_id: String, hub: HubId, function: FunctionRef) {
-        if let Some(&Filed { document, id: script }) = self.scripts.get(&(session.clone(), script_id)) {
+        if let Some(Filed { document, id: script }) = self.script_by_id(session, &script_id) {
             self.documents[document].definitions.push(Definition { hub, function, script });
         }
     }

@@ -97,6 +97,8 @@ pub fn switches(config: &BrowserConfig, mode: Mode, major: usize) -> Vec<String>
     switches.push(format!("--accept-lang={LANGUAGES}{}", if mode.is_headless_shell { ";q=0.9" } else { "" }));
     if mode.draws_on_demand {
         switches.push("--run-all-compositor-stages-before-draw".into());
+        // With an animation running on the compositor's thread, a frame can wait for ever.
+        switches.push("--disable-threaded-animation".into());
     }
     if is_root() {
         switches.push("--no-sandbox".into());

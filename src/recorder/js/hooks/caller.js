@@ -2,7 +2,7 @@
 
 import { STACK_DEPTH } from "../core/errors.js";
 import { scriptNameEvent, siteEvent, tracedSiteEvent } from "../core/events.js";
-import { UNKNOWN, homeRealm, hub, idOf, realm } from "../core/hub.js";
+import { UNKNOWN, homeRealm, hub, idOf, isAlive, realm } from "../core/hub.js";
 import {
   SafeMap, argument, currentScriptOf, currentTargetOf, eventTypeOf, functionText, getPrototypeOf, isObject, realmGlobal, slice,
   startsWith, windowAccessor,
@@ -39,7 +39,8 @@ function runningContext(/** @type {Realm} */ running) {
  */
 function tracedSite(running, place) {
   const site = { id: ++hub.lastSite, calls: callCountsAt(place), repeats: null };
-  homeRealm().trace(`${settings.secret}[${hub.id},${site.id}]`);
+  // A frame's own session reports its scripts, and only there is the trace sure to come after them.
+  (isAlive(running) ? running : homeRealm()).trace(`${settings.secret}[${hub.id},${site.id}]`);
   emit(tracedSiteEvent(site.id, runningContext(running), hub.registrar?.id ?? 0));
   return site;
 }

@@ -155,8 +155,21 @@ impl VisitLog {
     }
 
     pub fn recorder_started(&mut self, session: &SessionId, context: i64, hub: HubId, root: NodeRef) {
-        if let Some(Filed { document, id }) = self.realm(session, context) {
-            self.documents[document].realms[id.0].recorder = Some((hub, root));
+        let is_current = |realm: &Filed<RealmId>| Some(realm.document) == self.current();
+        if let Some(Filed { document, id }) = self.realm(session, context).filter(is_current) {
+            let realm = &mut self.documents[document].realms[id.0];
+            // The document of a `javascript:` URL takes over a window with no word from the browser.
+            if realm.recorder.is_some() {
+                let global = realm.global.clone();
+                // Its parser may have compiled scripts already. They follow the URL's own code, which has no URL.
+                let log = &mut self.documents[document];
+                let own = log.scripts.iter_mut().rev().filter(|script| script.realm == id);
+                own.take_while(|script| !script.url.is_empty())
+                    .for_each(|script| script.realm = RealmId(log.realms.len()));
+                self.add_realm((session.clone(), context), global);
+                return self.recorder_started(session, context, hub, root);
+            }
+            realm.recorder = Some((hub, root));
             let sessions = self.hub_sessions.entry(hub).or_default();
             sessions.extend((!sessions.contains(session)).then(|| session.clone()));
         }

@@ -22,6 +22,7 @@ pub struct Drawing {
     last_began: Option<Instant>,
     /// The browser takes one frame at a time.
     is_under_way: bool,
+    has_new_animation: bool,
     /// A frame never ended, and the page got none after it.
     pub has_stalled: bool,
 }
@@ -50,6 +51,7 @@ impl Drawing {
 
     /// An animation begins in one frame and starts its clock in the next, so a slow pace would shift its events.
     pub fn animation_created(&mut self) {
+        self.has_new_animation = true;
         if self.last_began.is_some() {
             self.ask();
         }
@@ -60,8 +62,9 @@ impl Drawing {
     }
 
     pub fn began(&mut self) {
+        let interval = if std::mem::take(&mut self.has_new_animation) { ASKED_INTERVAL } else { UNASKED_INTERVAL };
         let now = clock::now();
-        (self.is_under_way, self.last_began, self.due) = (true, Some(now), Some(now + UNASKED_INTERVAL));
+        (self.is_under_way, self.last_began, self.due) = (true, Some(now), Some(now + interval));
     }
 
     pub fn ended(&mut self) {

@@ -7,7 +7,7 @@ import {
 } from "./core/natives.js";
 import { announce, flush } from "./core/stream.js";
 import { hideStandIns, standIn } from "./core/wrap.js";
-import { catchUp, mayReopen, noticeDocument, recordDocuments, reportFrameHtml } from "./dom/documents.js";
+import { catchUp, followFrame, mayReopen, noticeDocument, recordDocuments, reportFrameHtml } from "./dom/documents.js";
 import { noticeLoadingElement, noticeStyleChange, noticeUrlAttribute } from "./dom/loads.js";
 import { drain, followers } from "./dom/tree.js";
 import { hookWatchedApis } from "./hooks/calls.js";
@@ -42,6 +42,7 @@ hub.listeners.delete(realmGlobal);
 followers.newElement = (element, name) => {
   hookPrototypes(getPrototypeOf(element));
   noticeLoadingElement(element, name);
+  if (name === "IFRAME") followFrame(element);
 };
 followers.attribute = (element, name) => (startsWith(name, "on") ? noticeHandlerAttribute : noticeUrlAttribute)(element, name);
 followers.children = noticeStyleChange;

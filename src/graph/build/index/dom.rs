@@ -1,7 +1,7 @@
 //! Follows the DOM, and turns what the recorder reports of it into single steps.
 
 use ego_tree::{NodeRef as TreeRef, Tree};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::facts::{Change, Document, DocumentId, Home, NodeId, Scope, Shape};
 use super::timeline::Timeline;
@@ -112,7 +112,21 @@ impl Dom {
             let shadow_root = parent.value().shadow_root.map(|root| self.at(root));
             shadow_root.into_iter().chain(parent.children()).map(move |child| (parent.value().id, child.value().id))
         });
-        edges.collect()
+        let circling = self.owners_inside_their_frames();
+        edges.filter(|(_, child)| !circling.contains(child)).collect()
+    }
+
+    /// A script can put a frame's element into the document that the frame showed. In the graph, where the element
+    /// still leads to that document, it would be its own ancestor.
+    fn owners_inside_their_frames(&self) -> HashSet<NodeId> {
+        let owner_of =
+            |document: &Document| if let Home::Frame { owner, .. } = document.home { Some(owner) } else { None };
+        let owners: HashSet<_> = self.documents.iter().filter_map(owner_of).collect();
+        let nodes = self.tree.values().filter(|node| owners.contains(&node.id));
+        let above: HashMap<_, _> =
+            nodes.filter_map(|node| Some((node.id, owner_of(self.document(node.document))?))).collect();
+        let outward = |owner| std::iter::successors(above.get(owner), |outer| above.get(*outer)).take(above.len());
+        above.keys().filter(|owner| outward(owner).any(|outer| outer == *owner)).copied().collect()
     }
 
     fn step(&mut self, document: DocumentId, change: Change) {

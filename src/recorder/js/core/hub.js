@@ -45,6 +45,8 @@ function newHub() {
     twinTraces: 0,
     /** @type {{site: Site, via: string, args: any[] | null} | null} The hook whose native is running. */
     acting: null,
+    /** @type {Set<() => unknown>} What is to run once the changes of the running hook are reported. */
+    afterAct: new SafeSet(),
     /** @type {{node: Node, site: Site} | null} The node from the last hook in this run of script, if that was a `new`. */
     justMade: null,
     /** @type {Site | null} Who registered the native that is running as a callback. */

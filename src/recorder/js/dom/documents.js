@@ -30,14 +30,22 @@ function followParser() {
   addListener(realmGlobal, "readystatechange", onReadyStateChange, true);
 }
 
+/** Markup gives a frame its blank document before the observer hears of the frame's element. */
+let awaitsOwner = false;
+
+function adoptDocument() {
+  realm.document = document;
+  realm.secluded = urlOf(document) === "about:blank";
+  hub.realmOfDocument.set(document, realm);
+}
+
 function reportDocument() {
   const current = document;
   drain();
   const owner = frameElementOf();
   const site = hub.acting?.site ?? PARSER;
-  realm.document = current;
-  realm.secluded = urlOf(current) === "about:blank";
-  hub.realmOfDocument.set(current, realm);
+  awaitsOwner = false;
+  adoptDocument();
   realm.documentId = assignId(current);
   announce();
   actAs(site);
@@ -89,7 +97,7 @@ function noticeReopening({ root }) {
 /** A frame's first real document can take over its initial one's window, where we already ran. */
 export function noticeDocument() {
   if (beforeCall) noticeReopening(beforeCall);
-  if (isReused(realm)) {
+  if (awaitsOwner || isReused(realm)) {
     const { acting } = hub;
     drain();
     hub.acting = null;
@@ -144,5 +152,17 @@ export function recordDocuments() {
     drain(records);
     pruneObserved();
   });
-  reportDocument();
+  drain();
+  const owner = frameElementOf();
+  awaitsOwner = hub.acting !== null && owner !== null && !idOf(owner);
+  if (!awaitsOwner) return reportDocument();
+  adoptDocument();
+  hub.afterAct.add(() => awaitsOwner && reportDocument());
+}
+
+/** A document with no script of its own has nothing to announce it, and its frame's parent may be about to reach in. */
+export function followFrame(/** @type {Element} */ owner) {
+  addListener(owner, "load", () => {
+    for (let i = 0; i < hub.realms.length; i++) if (isReused(hub.realms[i])) hub.realms[i].noticeDocument();
+  });
 }

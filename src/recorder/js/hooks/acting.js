@@ -27,8 +27,15 @@ export function acting(trap, args, via, run) {
     return run(site);
   } finally {
     drain();
+    if (hub.afterAct.size > 0 && outer === null) hub.afterAct.forEach(runOnce);
     hub.acting = outer;
   }
+}
+
+/** @param {() => unknown} task */
+function runOnce(task) {
+  hub.afterAct.delete(task);
+  task();
 }
 
 /**

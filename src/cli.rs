@@ -127,16 +127,19 @@ fn schedule_as_batch() {
 fn export_scan(root: &std::path::Path, formats: &[Format]) -> anyhow::Result<Exit> {
     let (scan, mut meta) = Scan::open(root).or_usage()?;
     let _lock = scan.lock()?;
+    let soundness = scan.check_pages(&meta);
     // A scan that was killed never got its counts or its index.
-    if meta.completed_at.is_none() {
+    if meta.completed_at.is_none() && soundness.is_ok() {
         meta.counts = crate::output::recount(&scan, &meta)?;
     }
-    let paths = match export::export(&scan, &meta, formats) {
+    let existing = if soundness.is_ok() { export::Existing::Replace } else { export::Existing::Keep };
+    let paths = match export::export(&scan, &meta, formats, existing) {
         Err(error @ ExportError::NoWarc) => Err(error).or_usage()?,
         other => other?,
     };
     let _ = std::fs::remove_dir(scan.scratch());
-    output::print(|out| paths.iter().try_for_each(|path| writeln!(out, "{}", root.join(path).display())))
+    output::print(|out| paths.iter().try_for_each(|path| output::write_path(&root.join(path), out)))?;
+    Ok(soundness.or_usage().map(|()| Exit::Done)?)
 }
 
 /// One page, with a section for each command.

@@ -7,6 +7,7 @@ mod error;
 mod files;
 mod follow_up;
 mod frontier;
+mod outage;
 mod pace;
 mod pipeline;
 mod retry;
@@ -18,6 +19,6 @@ mod worker;
 
 pub use crawler::Crawler;
 pub use error::{CrawlError, Stop};
-pub use frontier::{Frontier, Lease, LocalFrontier};
+pub use frontier::{Frontier, Lease, LocalFrontier, NETWORK};
 pub use pace::cores;
 pub use pipeline::{Pipeline, PipelineError};

@@ -18,6 +18,8 @@ use crate::graph::{Data, EdgeType, Key, NodeType, PageGraph, Value};
 pub const MARK: &str = "[redacted]";
 /// A shorter value, such as `en`, would match text that has nothing to do with it.
 const SHORTEST_MATCHED: usize = 12;
+/// For a value with both letters and digits, which is no word or number.
+const SHORTEST_MIXED: usize = 8;
 /// Their values are words that pages use, such as `application/json`.
 const ORDINARY_HEADERS: [&str; 8] = [
     "accept",
@@ -35,6 +37,8 @@ pub struct Secrets {
     header_names: HashSet<String>,
     cookie_names: HashSet<String>,
     values: Option<Values>,
+    /// The headers, cookies and options whose values are too short to be matched in text.
+    pub too_short: Vec<String>,
 }
 
 impl Secrets {
@@ -45,27 +49,32 @@ impl Secrets {
             .flat_map(|(_, line)| line.split(';').map(split_cookie));
         let cookies: Vec<_> = cookies.iter().copied().chain(in_headers).collect();
         let mut header_names: HashSet<_> = headers.iter().map(|(name, _)| name.to_ascii_lowercase()).collect();
-        let mut values: Vec<String> = cookies.iter().map(|(_, value)| value.trim_matches('"').into()).collect();
-        let is_ordinary = |name: &str| ORDINARY_HEADERS.iter().any(|ordinary| ordinary.eq_ignore_ascii_case(name));
-        for (_, value) in headers.iter().filter(|(name, _)| !is_ordinary(name)) {
-            let token = value
-                .split_once(' ')
-                .filter(|(scheme, _)| ["bearer", "basic", "token"].contains(&&*scheme.to_lowercase()));
-            values.push(token.map_or(&**value, |(_, token)| token.trim()).into());
+        let mut values: Vec<(&str, String)> =
+            cookies.iter().map(|(name, value)| (*name, value.trim_matches('"').into())).collect();
+        let is_ordinary =
+            |name: &str| ["cookie"].iter().chain(&ORDINARY_HEADERS).any(|ordinary| ordinary.eq_ignore_ascii_case(name));
+        for (name, value) in headers.iter().filter(|(name, _)| !is_ordinary(name)) {
+            values.extend(credentials_in(value).into_iter().map(|part| (&**name, part)));
         }
         if let Some((user, password)) = proxy_login {
             header_names.insert("proxy-authorization".into());
-            values.extend([password.clone(), BASE64_STANDARD.encode(format!("{user}:{password}"))]);
+            values.extend(
+                [password.clone(), BASE64_STANDARD.encode(format!("{user}:{password}"))]
+                    .map(|value| ("--proxy", value)),
+            );
         }
+        let short = values.iter().filter(|(_, value)| !value.is_empty() && !is_distinctive(value));
+        let too_short = short.map(|(name, _)| name.to_string()).collect::<BTreeSet<_>>().into_iter().collect();
         let values: BTreeSet<_> = values
             .into_iter()
+            .map(|(_, value)| value)
             .filter(|value| !is_an_address(value))
             .flat_map(|value| [percent_decode_str(&value).decode_utf8_lossy().into_owned(), value])
-            .filter(|value| value.chars().count() >= SHORTEST_MATCHED)
+            .filter(|value| is_distinctive(value))
             .flat_map(|value| escapes_of(&value).into_iter().flat_map(|text| in_base64(&text)).chain([value]))
             .collect();
         let values = (!values.is_empty()).then(|| Values::new(values));
-        Self { header_names, cookie_names: cookies.iter().map(|(name, _)| (*name).into()).collect(), values }
+        Self { header_names, cookie_names: cookies.iter().map(|(name, _)| (*name).into()).collect(), values, too_short }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -185,6 +194,25 @@ impl Secrets {
             data.set(Key::Redacted, true);
         }
     }
+}
+
+fn is_distinctive(value: &str) -> bool {
+    let is_mixed = value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
+    value.chars().count() >= if is_mixed { SHORTEST_MIXED } else { SHORTEST_MATCHED }
+}
+
+/// A header's value less any scheme such as `Bearer`, each long parameter in it, and the password of `Basic`.
+fn credentials_in(value: &str) -> Vec<String> {
+    let is_scheme = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let (scheme, token) = value.split_once(' ').filter(|(first, _)| is_scheme(first)).unwrap_or(("", value));
+    let parameters =
+        token.split([',', ';']).filter_map(|pair| Some(pair.split_once('=')?.1.trim().trim_matches('"').to_owned()));
+    let login = BASE64_STANDARD.decode(token.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"));
+    let password = login.and_then(|login| Some(str::from_utf8(&login).ok()?.split_once(':')?.1.to_owned()));
+    // A first word with digits may be a part of the secret, and no scheme.
+    let whole = scheme.contains(char::is_numeric).then(|| value.to_owned());
+    let parts = parameters.chain(whole).filter(|part| is_distinctive(part));
+    parts.chain([token.trim().to_owned()]).chain(password).collect()
 }
 
 /// What a value may have become before it was put in base64, where no pattern can see its escapes.

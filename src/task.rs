@@ -1,6 +1,7 @@
 //! A URL that is to be visited, and the reasons why one is not.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -41,6 +42,11 @@ impl Task {
     /// What `--per-host` and `--delay` count by: the host, and the port if the URL has one.
     pub fn host(&self) -> &str {
         self.url.split('/').nth(2).unwrap_or_default()
+    }
+
+    /// Sets the pages that were lost together apart in time, so that the one at fault does not take the others again.
+    pub fn wait_after_loss(&self) -> Duration {
+        Duration::from_millis(self.key().0 % 1000) * self.losses.saturating_sub(1) * 3
     }
 
     /// Pages that can link to each other have one group.

@@ -10,6 +10,8 @@ pub enum Failure {
     TimedOut { seconds: f64 },
     #[error("a script ran without end and was stopped")]
     Unresponsive,
+    #[error("the page left for about:blank, and so has no content")]
+    WentBlank,
     #[error("the page crashed the browser's renderer")]
     Crashed,
     #[error("the page redirected or reloaded itself more than {limit} times")]
@@ -20,7 +22,7 @@ pub enum Failure {
     TooLarge { megabytes: u64 },
     #[error("no element matched --wait-for {selector} before the timeout")]
     NeverMatched { selector: String },
-    #[error("the browser or its worker died each time that it loaded this page")]
+    #[error("the browser or webvac died each time that it loaded this page")]
     BrowserLost,
     #[error("the URL is a file ({mime_type}), not a page{}", if mime_type == "application/pdf" { "; --download-pdfs saves it" } else { "" })]
     NotAPage { mime_type: String },
@@ -49,10 +51,27 @@ impl Failure {
             "HTTP2_SERVER_REFUSED_STREAM",
         ];
         match self {
-            Self::Network { code } => TRANSIENT.contains(&code.trim_start_matches("net::ERR_")),
+            Self::Network { code } => {
+                TRANSIENT.contains(&code.trim_start_matches("net::ERR_")) || self.reached_nobody()
+            }
             Self::TimedOut { .. } | Self::Crashed | Self::BrowserLost => true,
             _ => false,
         }
+    }
+
+    /// Whether no server was reached at all. In a long list, that mostly means a name that is dead.
+    pub fn reached_nobody(&self) -> bool {
+        self.has_code(&["NAME_NOT_RESOLVED", "CONNECTION_REFUSED", "ADDRESS_UNREACHABLE", "TUNNEL_CONNECTION_FAILED"])
+            || self.blames_network()
+    }
+
+    /// Whether the browser itself says that the network or the proxy is away.
+    pub fn blames_network(&self) -> bool {
+        self.has_code(&["INTERNET_DISCONNECTED", "PROXY_CONNECTION_FAILED"])
+    }
+
+    fn has_code(&self, codes: &[&str]) -> bool {
+        matches!(self, Self::Network { code } if codes.contains(&code.trim_start_matches("net::ERR_")))
     }
 }
 

@@ -33,6 +33,14 @@ impl Header {
 pub struct Headers(pub Vec<Header>);
 
 impl Headers {
+    /// `Retry-After`, which is in seconds or a date.
+    pub fn retry_after(&self) -> Option<std::time::Duration> {
+        let text = self.get("retry-after")?;
+        let date =
+            || jiff::Timestamp::now().duration_until(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()).try_into().ok();
+        text.trim().parse().map(std::time::Duration::from_secs).ok().or_else(date)
+    }
+
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.0.iter().filter(move |header| header.name == name).map(|header| header.value.as_str())
     }

@@ -80,6 +80,12 @@ impl Capture {
         shown.or_else(|| Some(&self.navigation()?.last_hop().url))?.parse().ok()
     }
 
+    /// Like [`Self::final_url`], but not an address that the page gave itself with no request, unless it is a route.
+    pub fn loaded_url(&self) -> Option<Url> {
+        let routed = self.final_url().filter(|url| crate::urls::route(url).is_some());
+        routed.or_else(|| self.navigation()?.last_hop().url.parse().ok())
+    }
+
     pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
         self.documents.iter().flat_map(|document| &document.exchanges).chain(&self.dead_end)
     }

@@ -1,7 +1,6 @@
 //! `webvac crawl` and `webvac resume`.
 
 use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,8 +12,9 @@ use super::{log, output, progress};
 use crate::browser::Browsers;
 use crate::config::{BrowserOptions, CrawlConfig, CrawlOptions, PrivateOptions, Seeds, Servers, Span};
 use crate::crawl::{CrawlError, Crawler, LocalFrontier, Pipeline, Stop};
+use crate::record::Status;
 use crate::replay::Replay;
-use crate::scan::{Meta, Scan, Target};
+use crate::scan::{Meta, Outcome, Scan, Target};
 use crate::task::Skip;
 use crate::text::printable;
 
@@ -62,6 +62,9 @@ pub struct ResumeArgs {
     /// A new limit on time, from now
     #[arg(long, value_name = "DUR")]
     max_time: Option<Span>,
+    /// Also load the pages that failed again
+    #[arg(long)]
+    retry_failed: bool,
     /// Allow serving this local folder, for a scan made on another machine or from an earlier copy
     #[arg(long, value_name = "DIR")]
     serve: Vec<PathBuf>,
@@ -119,7 +122,8 @@ pub async fn crawl(mut args: CrawlArgs) -> anyhow::Result<Exit> {
     let signals = Signals::listen()?;
     scan.create(meta.used_secrets())?;
     let lock = scan.lock()?;
-    scan.write_seeds(&seeds)?;
+    meta.named_urls = seeds.len() as u64;
+    scan.write_seeds(seeds.iter().map(|url| config.secrets.text(url)))?;
     let pipeline = Pipeline::start(&args.private.pipeline)?;
     Run { scan, lock, meta, seeds, config, browsers, pipeline, signals, jsonl: args.jsonl, started }.finish().await
 }
@@ -137,12 +141,15 @@ pub async fn resume(args: ResumeArgs) -> anyhow::Result<Exit> {
     let config = CrawlConfig::new(options, &args.private, &args.browser, replay, scan.scratch()).or_usage()?;
     config.require(&meta.withheld_options).or_usage()?;
     serve_again(&meta, &args.serve)?;
-    let seeds = scan.seeds().or_usage()?;
+    let seeds = scan.seeds(&meta).or_usage()?;
     let browsers = session::start_browser(&config, &seeds).await?;
     (meta.options, meta.withheld_options) = (serde_json::json!(config.options), config.withheld.clone());
     if meta.used_secrets() {
         scan.keep_to_owner()?;
     }
+    let has_failed =
+        |outcome| matches!(outcome, Outcome::Recorded(Status::Failed) | Outcome::Skipped(Skip::RobotsUnreadable));
+    scan.forget_pages(|entry| args.retry_failed && has_failed(entry.outcome))?;
     let pipeline = Pipeline::start(&args.private.pipeline)?;
     if !args.private.pipeline.is_empty() {
         tokio::task::block_in_place(|| pipe_waiting_records(&scan, &pipeline))?;
@@ -181,7 +188,7 @@ fn pipe_waiting_records(scan: &Scan, pipeline: &Pipeline) -> Result<(), CrawlErr
                 unwanted.extend(entry.discard(Skip::DroppedByPipeline));
             }
         }
-        Ok::<_, CrawlError>(())
+        Ok::<_, CrawlError>(true)
     })?;
     unwanted.iter().for_each(|path| scan.remove(path));
     Ok(())
@@ -224,7 +231,7 @@ impl Run {
             }
         }
         if !jsonl {
-            output::print(|out| writeln!(out, "{}", scan.root().display()))?;
+            output::print(|out| output::write_path(scan.root(), out))?;
         }
         let exit = session::exit_for(stop.as_ref())?;
         let has_failed = options.finds_fault_with(&saved?.counts) || stop.is_some() && named_are_left;

@@ -39,6 +39,7 @@ pub fn run(args: &DiffArgs) -> anyhow::Result<Exit> {
     for (scan, _) in [&old, &new].into_iter().filter(|(_, meta)| meta.interrupted) {
         tracing::warn!("{} was interrupted, so it lacks pages", scan.root().display());
     }
+    [&old, &new].into_iter().try_for_each(|(scan, meta)| scan.check_journal(meta)).or_usage()?;
     let changes = diff(&old, &new).or_usage()?;
     output::print(|out| {
         if args.json {

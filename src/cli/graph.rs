@@ -200,7 +200,24 @@ impl Source {
     }
 }
 
+/// A scan whose journal has lost pages is answered from the rest, and the command then fails.
 pub fn run(query: Query) -> anyhow::Result<Exit> {
+    let source = match &query {
+        Query::Validate(source) | Query::Summary(source) => source,
+        Query::Why { source, .. }
+        | Query::Html { source, .. }
+        | Query::View { source, .. }
+        | Query::Export { source, .. } => source,
+        Query::Requests { listing, .. } | Query::Scripts { listing, .. } => &listing.source,
+        Query::Storage(listing) | Query::Calls(listing) | Query::Frames(listing) => &listing.source,
+    };
+    let soundness = Scan::open(&source.path).map_or(Ok(()), |(scan, meta)| scan.check_journal(&meta));
+    let answered = answer(query);
+    soundness.or_usage()?;
+    answered
+}
+
+fn answer(query: Query) -> anyhow::Result<Exit> {
     let (time, party, by) = (("MS", "/time"), ("PARTY", "/party"), ("BY", "/actor/name"));
     match query {
         Query::Validate(source) => validate(&source),

@@ -52,3 +52,8 @@ pub fn write_table(columns: &[(&str, &str)], rows: &[Value], out: &mut Stdout) -
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     writeln!(out, "{}", table.trim_fmt())
 }
+
+/// As its bytes, which need not be UTF-8, so that a script can open it.
+pub fn write_path(path: &std::path::Path, out: &mut Stdout) -> io::Result<()> {
+    out.write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat())
+}

@@ -16,24 +16,38 @@ use crate::scan::Entry;
 static READER_IS_GONE: Notify = Notify::const_new();
 
 /// Made before anything is written, so that no signal finds the default action.
-pub struct Signals([Signal; 2]);
+pub struct Signals(Signal, Signal, Option<Signal>);
 
 impl Signals {
     pub fn listen() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, hang_up()?))
     }
 
     async fn next(&mut self) -> i32 {
-        let [interrupt, terminate] = &mut self.0;
+        let Self(interrupt, terminate, hang_up) = self;
         tokio::select! {
             _ = interrupt.recv() => libc::SIGINT,
             _ = terminate.recv() => libc::SIGTERM,
+            Some(()) = async { hang_up.as_mut()?.recv().await } => libc::SIGHUP,
         }
     }
 }
 
+/// Under `nohup` the signal is ignored, and must stay so.
+fn hang_up() -> std::io::Result<Option<Signal>> {
+    // SAFETY: ignoring a signal has no preconditions.
+    let was_ignored = unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
+    (!was_ignored).then(|| signal(SignalKind::hangup())).transpose()
+}
+
 pub async fn start_browser(config: &CrawlConfig, seeds: &[String]) -> anyhow::Result<Browsers> {
     let _ = log::SECRETS.set(config.secrets.clone());
+    if !config.secrets.too_short.is_empty() {
+        let names = crate::text::shortened(&config.secrets.too_short.join(", "), 300);
+        tracing::warn!(
+            "these values are too short to tell from other text, so a page that repeats them leaves them in the scan: {names}"
+        );
+    }
     let browsers = Browsers::start(&config.browser, &config.tabs, cores()).await?;
     browsers.find_bad_option().await.map_or(Ok(()), |problem| Err(Usage(problem)))?;
     config.tabs.named.add_all(seeds);

@@ -21,8 +21,18 @@ struct JsonCookie {
     #[serde(default)]
     http_only: bool,
     same_site: Option<String>,
-    #[serde(alias = "expirationDate", alias = "expiry")]
     expires: Option<Expiry>,
+    expiration_date: Option<Expiry>,
+    expiry: Option<Expiry>,
+    partition_key: Option<Partition>,
+}
+
+/// As Playwright writes it, and as Chrome's extensions do.
+#[derive(Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Partition {
+    Site(String),
+    Key { top_level_site: Option<String> },
 }
 
 #[derive(Deserialize)]
@@ -81,7 +91,19 @@ fn from_json(text: &str) -> Result<Vec<Cookie>, String> {
             secure: given.secure,
             http_only: given.http_only,
             same_site: same_site.map(String::from),
-            expires: given.expires.map(Expiry::seconds).filter(|expires| *expires > 0.0),
+            expires: given
+                .expiration_date
+                .or(given.expires)
+                .or(given.expiry)
+                .map(Expiry::seconds)
+                .filter(|expires| *expires > 0.0),
+            partition: given
+                .partition_key
+                .and_then(|key| match key {
+                    Partition::Site(site) => Some(site),
+                    Partition::Key { top_level_site } => top_level_site,
+                })
+                .filter(|site| !site.is_empty()),
         })
     };
     state
@@ -114,7 +136,7 @@ fn from_netscape(text: &str) -> Result<Vec<Cookie>, String> {
     Ok(cookies)
 }
 
-/// Editors turn the tabs into spaces, and only the value may hold any.
+/// Editors turn the tabs into spaces, and then only the value may hold any.
 fn netscape_cookie(line: &str, http_only: bool) -> Option<Cookie> {
     let flag = |text: &str| text.to_lowercase().parse::<bool>().ok();
     // Python leaves a session cookie's expiry empty.
@@ -126,10 +148,11 @@ fn netscape_cookie(line: &str, http_only: bool) -> Option<Cookie> {
     }
     let line = fields.join("\t");
     let mut rest = &*line;
+    let separators: &[char] = if line.matches('\t').count() >= 6 { &['\t'] } else { &['\t', ' '] };
     let [domain, subdomains, path, secure, expires, name] = std::array::from_fn(|_| {
-        let (field, after) = rest.split_once(['\t', ' ']).unwrap_or((rest, ""));
+        let (field, after) = rest.split_once(separators).unwrap_or((rest, ""));
         rest = after.trim_start();
-        field
+        field.trim_end()
     });
     Some(Cookie {
         name: Some(name).filter(|name| !name.is_empty())?.into(),
@@ -138,7 +161,9 @@ fn netscape_cookie(line: &str, http_only: bool) -> Option<Cookie> {
         path: path.into(),
         secure: flag(secure)?,
         http_only,
-        same_site: None,
+        // The format has no such field, and its readers send a cookie from any site. Only a secure one may say so.
+        same_site: flag(secure)?.then(|| "None".into()),
+        partition: None,
         expires: Some(expires.parse().ok()?).filter(|expires| *expires > 0.0),
     })
 }
@@ -149,4 +174,17 @@ fn an_expiry_may_be_empty_or_a_date() {
     assert_eq!(read(from_netscape("a.com\tFALSE\t/\tFALSE\t\t7\tx").unwrap()), ("7".into(), "x".into(), None));
     let json = r#"[{"name": "a", "value": "x", "domain": "a.com", "expires": "1970-01-01T00:01:00Z"}]"#;
     assert_eq!(read(from_json(json).unwrap()), ("a".into(), "x".into(), Some(60.0)));
+}
+
+#[test]
+fn names_with_spaces_two_expiries_and_partitions_are_kept() {
+    let cookie = &from_netscape("a.com\tFALSE\t/\tTRUE\t0\tmy id\tx y").unwrap()[0];
+    assert_eq!((&*cookie.name, &*cookie.value, cookie.same_site.as_deref()), ("my id", "x y", Some("None")));
+    for key in [r#""https://b.com""#, r#"{"topLevelSite": "https://b.com"}"#] {
+        let json = format!(
+            r#"[{{"name": "a", "value": "x", "domain": "a.com", "expires": 60, "expirationDate": 60, "partitionKey": {key}}}]"#
+        );
+        let cookie = &from_json(&json).unwrap()[0];
+        assert_eq!((cookie.expires, cookie.partition.as_deref()), (Some(60.0), Some("https://b.com")));
+    }
 }

@@ -93,6 +93,9 @@ impl<F: Frontier> Crawler<F> {
         };
         if !self.scan.file(&path)?.exists() {
             let megabytes = self.config.options.max_download;
+            if crate::urls::is_web(url) {
+                self.wait_turn(url).await?;
+            }
             let bytes = match DataUrl::process(url.as_str()) {
                 Ok(inline) => inline.decode_to_vec().map(|(bytes, _)| bytes).unwrap_or_default(),
                 Err(_) => match download(tab, url, visit.capture.reached_public, megabytes << 20).await {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
+use url::Url;
 
 use super::pace::cores;
 use super::robots::RobotsCache;
@@ -31,9 +33,13 @@ pub struct Crawler<F> {
     pub(super) scan: Scan,
     pub(super) pipeline: Pipeline,
     pub(super) robots: RobotsCache,
+    /// When this process last had an answer, and from where.
+    pub(super) last_answer: Mutex<Option<(Instant, Url)>>,
     pub(super) payloads: Payloads,
     /// Bounds the captures that wait in memory to be written.
     pub(super) writers: Arc<Semaphore>,
+    /// Fixed at the start, as the number of cores can change under a crawl.
+    pub(super) writer_count: usize,
     pub(super) phase: watch::Sender<Phase>,
     pub(super) stop: Mutex<Option<Stop>>,
     /// Why each download that would fail again did.
@@ -50,6 +56,7 @@ impl<F: Frontier> Crawler<F> {
         frontier: F,
         on_page: impl Fn(&Entry) + Send + Sync + 'static,
     ) -> Arc<Self> {
+        let writer_count = cores() + 1;
         Arc::new(Self {
             frontier,
             config,
@@ -58,7 +65,9 @@ impl<F: Frontier> Crawler<F> {
             pipeline,
             robots: RobotsCache::default(),
             payloads: Payloads::default(),
-            writers: Arc::new(Semaphore::new(cores() + 1)),
+            writers: Arc::new(Semaphore::new(writer_count)),
+            writer_count,
+            last_answer: Mutex::default(),
             phase: watch::Sender::new(Phase::Running),
             stop: Mutex::default(),
             refused_downloads: Mutex::default(),

@@ -48,11 +48,24 @@ impl<F: Frontier> Crawler<F> {
         if is_wall && self.config.options.on_auth_wall == OnAuthWall::Abort {
             self.stop(Stop::AuthWall(lease.task.url.clone()));
         }
-        if self.frontier.finish(lease, &mut entry).await? {
+        if self.finish(lease, &mut entry).await? {
             entry.archive.iter().for_each(|part| self.payloads.remember(&part.index));
             tokio::task::block_in_place(|| (self.on_page)(&entry));
         }
         Ok(piped?)
+    }
+
+    /// Hands an entry to the frontier. Says false if another worker's result came first.
+    pub(super) async fn finish(&self, lease: Lease, entry: &mut Entry) -> Result<bool, CrawlError> {
+        let secrets = &self.config.secrets;
+        let anchors = entry.found.iter_mut().filter_map(|task| task.anchor.as_mut());
+        for url in
+            anchors.chain(&mut entry.task.anchor).chain([&mut entry.task.url]).filter(|url| secrets.occur_in(url))
+        {
+            *url = secrets.text(url).into();
+        }
+        self.scan.note_sizes(entry);
+        self.frontier.finish(lease, entry).await
     }
 
     /// A fault of ours on one page costs only that page.
@@ -110,7 +123,7 @@ impl<F: Frontier> Crawler<F> {
                 .chain(record.screenshot.clone()),
         );
 
-        let landed = capture.final_url().unwrap_or(url.clone());
+        let landed = capture.loaded_url().unwrap_or(url.clone());
         if record.status == Status::Success && options.depth > 0 {
             let mut links = Links::new(&self.config, &entry.task, &url, &landed, capture.reached_public);
             record.content.links.iter().for_each(|link| links.add(&link.url, &link.text, false, &mut entry));

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use url::Url;
-
 use super::assets::Asset;
 use super::crawler::Phase;
 use super::error::Interrupt;
@@ -23,7 +21,7 @@ impl<F: Frontier> Crawler<F> {
         tab: &mut Tab,
     ) -> Result<Attempt, Interrupt> {
         let (options, task) = (&self.config.options, visit.entry.task.clone());
-        let landed = visit.capture.final_url().unwrap_or(visit.url.clone());
+        let landed = visit.capture.loaded_url().unwrap_or(visit.url.clone());
         match visit.capture.failure.as_ref().filter(|_| !task.is_named()) {
             Some(Failure::PrivateAddress { .. }) => return Ok(Attempt::Skipped(Skip::PrivateAddress)),
             Some(Failure::NotArchived { .. }) => return Ok(Attempt::Skipped(Skip::NotArchived)),
@@ -46,11 +44,10 @@ impl<F: Frontier> Crawler<F> {
             }
         }
         let target = UrlKey::of(&landed);
-        // Not `landed`, which a page can change with no request.
-        let fetched = visit.capture.navigation().and_then(|navigation| navigation.last_hop().url.parse::<Url>().ok());
-        if let Some(fetched) = fetched.filter(|fetched| UrlKey::of(fetched) != task.key() && !task.is_named())
+        if target != task.key()
+            && !task.is_named()
             && visit.capture.failure.is_none()
-            && self.robots_objection(&fetched, visit.capture.reached_public, tab).await?.0 == Some(Skip::Robots)
+            && self.robots_objection(&landed, visit.capture.reached_public, tab).await?.0 == Some(Skip::Robots)
         {
             return Ok(Attempt::Skipped(Skip::Robots));
         }
@@ -89,7 +86,7 @@ impl<F: Frontier> Crawler<F> {
                 *self.phase.borrow() != Phase::Running
                     || options.max_pages.is_some_and(|limit| found as u64 / 100 > limit)
             };
-            let listed = sitemap::listed_urls(&site, rules.robots.sitemaps(), from_public, has_enough, tab).await?;
+            let listed = sitemap::listed_urls(self, &site, &rules.sitemaps, from_public, has_enough, tab).await?;
             let mut links = Links::new(&self.config, &task, &visit.url, &landed, from_public);
             listed.iter().for_each(|url| links.add(url, "", true, &mut visit.entry));
         }

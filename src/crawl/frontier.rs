@@ -3,5 +3,5 @@
 mod contract;
 mod local;
 
-pub use contract::{Frontier, Lease};
+pub use contract::{Frontier, Lease, NETWORK};
 pub use local::LocalFrontier;

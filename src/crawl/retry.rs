@@ -2,28 +2,29 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use url::Url;
 
 use super::error::Interrupt;
+use super::outage::Trouble;
 use super::robots::Unreachable;
+use super::visit::Attempt;
 use super::{CrawlError, Crawler, Frontier};
 use crate::browser::Tab;
 use crate::capture::{Capture, Failure};
 use crate::task::{Skip, Task};
+use crate::urls::host_and_port;
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 /// A server that asks for a longer wait than this is taken at its word, and the page fails.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
-const MAX_CRAWL_DELAY: Duration = Duration::from_secs(30);
 
-pub fn back_off_for(task: &Task) -> Duration {
+fn back_off_for(task: &Task) -> Duration {
     FIRST_BACK_OFF * (1 << task.retries.min(6))
 }
 
 impl<F: Frontier> Crawler<F> {
     /// An archive gives the same answer every time, and needs no rest.
-    fn is_live(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         self.config.tabs.replay.is_none()
     }
 
@@ -38,6 +39,10 @@ impl<F: Frontier> Crawler<F> {
             return Ok((None, false));
         }
         let (rules, is_used) = self.robots.rules_for(url, from_public, tab).await?;
+        let rest = rules.retry_after.map(|span| span.min(MAX_RETRY_AFTER)).or(rules.crawl_delay());
+        if let Some(rest) = rest.filter(|_| is_used && self.is_live()) {
+            self.frontier.pause_host(host_and_port(url), rest).await?;
+        }
         match &rules.unreachable {
             Some(Unreachable::Failed(Failure::PrivateAddress { .. })) => {
                 return Ok((Some(Skip::PrivateAddress), is_used));
@@ -53,32 +58,71 @@ impl<F: Frontier> Crawler<F> {
         if rules.unreachable.is_some() {
             return Ok((Some(Skip::RobotsUnreadable), is_used));
         }
-        let is_allowed = rules.robots.is_url_allowed(url);
-        if let Some(delay) = rules.robots.crawl_delay().filter(|_| is_allowed && self.is_live()) {
-            self.frontier
-                .pause_host(&url[url::Position::BeforeHost..url::Position::AfterPort], delay.min(MAX_CRAWL_DELAY))
-                .await?;
-        }
-        Ok(((!is_allowed).then_some(Skip::Robots), is_used))
+        Ok(((!rules.allow(url)).then_some(Skip::Robots), is_used))
     }
 
-    /// How long to wait before another try, if the fault may pass and a try is left.
-    pub(super) async fn back_off(&self, task: &Task, capture: &Capture) -> Result<Option<Duration>, CrawlError> {
-        let response = capture.response().filter(|response| response.challenger().is_none() && self.is_live());
-        let busy = response.filter(|response| [408, 429, 500, 502, 503, 504].contains(&response.status));
-        let asked = busy.and_then(|response| response.headers.get("retry-after")).and_then(|text| {
-            let date =
-                || Timestamp::now().duration_until(jiff::fmt::rfc2822::parse(text).ok()?.timestamp()).try_into().ok();
-            text.trim().parse().map(Duration::from_secs).ok().or_else(date)
-        });
-        let is_throttled = busy.is_some_and(|response| response.status == 429);
-        if let Some(pause) = asked.or(is_throttled.then(|| back_off_for(task))) {
-            self.frontier.pause_host(task.host(), pause.min(MAX_RETRY_AFTER)).await?;
+    /// Waits until a host's `Crawl-delay` and `Retry-After` allow one more request.
+    pub(super) async fn wait_turn(&self, url: &Url) -> Result<(), CrawlError> {
+        if self.is_live() {
+            let gap = self.robots.known(url).and_then(|rules| rules.crawl_delay()).unwrap_or_default();
+            tokio::time::sleep(self.frontier.book_turn(host_and_port(url), gap).await?).await;
         }
-        let is_transient = busy.is_some() || capture.failure.as_ref().is_some_and(Failure::is_transient);
+        Ok(())
+    }
+
+    /// What becomes of a link whose site's robots.txt could not be read.
+    pub(super) async fn without_robots(&self, task: &Task, url: &Url, tab: &mut Tab) -> Result<Attempt, Interrupt> {
+        if task.retries < self.config.options.retries {
+            return Ok(Attempt::Retry(2 * back_off_for(task)));
+        }
+        let rules = self.robots.known(url);
+        let trouble = match rules.as_ref().and_then(|rules| rules.unreachable.as_ref()) {
+            Some(Unreachable::Failed(failure)) => Trouble::Failed(failure),
+            Some(Unreachable::Status(status)) => Trouble::Status(*status),
+            // Another page is asking for it again.
+            None => return Ok(Attempt::Wait(FIRST_BACK_OFF)),
+        };
+        let pause = self.wait_out_outage(url, trouble, tab).await?;
+        Ok(pause.map_or(Attempt::Skipped(Skip::RobotsUnreadable), Attempt::Wait))
+    }
+
+    /// Gives another try if the page's fault may pass, or none if the capture is its result.
+    pub(super) async fn another_try(
+        &self,
+        task: &Task,
+        url: &Url,
+        capture: &Capture,
+        tab: &mut Tab,
+    ) -> Result<Option<Attempt>, Interrupt> {
+        let response = capture.response().filter(|response| response.challenger().is_none() && self.is_live());
+        let busy = response.filter(|response| Trouble::Status(response.status).may_pass());
+        if busy.is_none() && capture.response().is_some() {
+            self.note_answer(url).await?;
+        }
+        let failure = capture.failure.as_ref().filter(|failure| failure.is_transient());
+        let Some(trouble) = busy.map(|response| Trouble::Status(response.status)).or(failure.map(Trouble::Failed))
+        else {
+            return Ok(None);
+        };
+        let asked = busy.and_then(|response| response.headers.retry_after());
         let wait = asked.unwrap_or(back_off_for(task));
-        let wait =
-            (is_transient && task.retries < self.config.options.retries && wait <= MAX_RETRY_AFTER).then_some(wait);
-        Ok(wait.inspect(|wait| tracing::info!("trying {} again in {wait:?}", task.url)))
+        if asked.is_some() || matches!(trouble, Trouble::Status(429)) {
+            self.frontier.pause_host(task.host(), wait.min(MAX_RETRY_AFTER)).await?;
+        }
+        if wait > MAX_RETRY_AFTER {
+            return Ok(None);
+        }
+        // Lists hold many dead names, so those get one more try and no more.
+        let retries =
+            self.config.options.retries.min(if failure.is_some_and(Failure::reached_nobody) { 1 } else { u32::MAX });
+        if task.retries < retries {
+            tracing::info!("trying {} again in {wait:?}", task.url);
+            return Ok(Some(Attempt::Retry(wait)));
+        }
+        // A page that timed out after its server had answered is only slow.
+        if busy.is_none() && capture.response().is_some() {
+            return Ok(None);
+        }
+        Ok(self.wait_out_outage(url, trouble, tab).await?.map(Attempt::Wait))
     }
 }

@@ -13,18 +13,22 @@ use url::Url;
 
 use crate::browser::{BrowserLost, DownloadError, Tab, download};
 use crate::capture::Failure;
+use crate::urls::is_web;
 
 const AGENT: &str = "webvac";
 const MAX_BYTES: usize = 500 << 10;
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
+const MAX_CRAWL_DELAY: Duration = Duration::from_secs(30);
 const MAX_ORIGINS: usize = 10_000;
 /// A file that could not be had is asked for again after this long.
 const FAULT_LIFETIME: Duration = Duration::from_secs(1);
 
 pub struct Rules {
-    pub robots: Robots,
+    robots: Robots,
     /// Why the file could not be had, if so. The RFC then disallows everything.
     pub unreachable: Option<Unreachable>,
+    pub retry_after: Option<Duration>,
+    pub sitemaps: Vec<Url>,
 }
 
 pub enum Unreachable {
@@ -33,7 +37,34 @@ pub enum Unreachable {
 }
 
 impl Rules {
-    pub fn is_transient(&self) -> bool {
+    fn new(robots: Robots, unreachable: Option<Unreachable>) -> Self {
+        Self { robots, unreachable, retry_after: None, sitemaps: Vec::new() }
+    }
+
+    /// Site owners write an agent's name with its version or other words, which are no part of the token.
+    fn parse(bytes: &[u8], address: &Url) -> Self {
+        static LONG_NAME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!(r"(?i)(user-agent[ \t]*:[ \t]*{AGENT})[/ \t][^\r\n]*")).expect("it is valid")
+        });
+        static SITEMAP: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?imR)^[ \t]*site-?map[ \t]*:[ \t]*([^\s#]+)").expect("it is valid"));
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let sitemaps =
+            SITEMAP.captures_iter(&text).filter_map(|found| address.join(&found[1]).ok()).filter(is_web).collect();
+        Self { sitemaps, ..Self::new(Robots::parse(LONG_NAME.replace_all(&text, "$1").as_bytes(), AGENT), None) }
+    }
+
+    /// A rule has to write `*` and `$` as escapes to mean those characters.
+    pub fn allow(&self, url: &Url) -> bool {
+        let escaped = url.as_str().replace('*', "%2A").replace('$', "%24").parse().unwrap_or_else(|_| url.clone());
+        self.robots.is_url_allowed(url) && self.robots.is_url_allowed(&escaped)
+    }
+
+    pub fn crawl_delay(&self) -> Option<Duration> {
+        self.robots.crawl_delay().map(|delay| delay.min(MAX_CRAWL_DELAY))
+    }
+
+    fn is_transient(&self) -> bool {
         match &self.unreachable {
             Some(Unreachable::Failed(failure)) => failure.is_transient(),
             other => other.is_some(),
@@ -48,6 +79,10 @@ type Slot = (Instant, Arc<OnceCell<Arc<Rules>>>);
 pub struct RobotsCache(Mutex<HashMap<String, Slot>>);
 
 impl RobotsCache {
+    pub fn known(&self, url: &Url) -> Option<Arc<Rules>> {
+        self.0.lock().get(&url.origin().ascii_serialization())?.1.get().cloned()
+    }
+
     /// Also says whether the tab was used.
     pub async fn rules_for(
         &self,
@@ -80,11 +115,14 @@ impl RobotsCache {
 
 async fn fetch(url: &Url, from_public: bool, tab: &mut Tab) -> Result<Arc<Rules>, BrowserLost> {
     let address = url.join("/robots.txt").expect("it is a web URL");
-    let rules = |robots, unreachable| Ok(Arc::new(Rules { robots, unreachable }));
+    let rules = |robots, unreachable| Ok(Arc::new(Rules::new(robots, unreachable)));
     match download(tab, &address, from_public, MAX_BYTES).await {
-        Ok(file) if file.status < 300 => rules(parse(&file.bytes), None),
+        Ok(file) if file.status < 300 => Ok(Arc::new(Rules::parse(&file.bytes, &address))),
         Ok(file) if file.status < 500 && file.status != 429 => rules(Robots::allow_all(), None),
-        Ok(file) => rules(Robots::disallow_all(), Some(Unreachable::Status(file.status))),
+        Ok(file) => {
+            let closed = Rules::new(Robots::disallow_all(), Some(Unreachable::Status(file.status)));
+            Ok(Arc::new(Rules { retry_after: file.headers.retry_after(), ..closed }))
+        }
         Err(DownloadError::Failed(Failure::Network { code })) if code.ends_with("TOO_MANY_REDIRECTS") => {
             rules(Robots::allow_all(), None)
         }
@@ -93,9 +131,11 @@ async fn fetch(url: &Url, from_public: bool, tab: &mut Tab) -> Result<Arc<Rules>
     }
 }
 
-/// Site owners copy an agent's name with its version, which is no part of the token.
-fn parse(bytes: &[u8]) -> Robots {
-    static VERSIONED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&format!(r"(?i)(user-agent[ \t]*:[ \t]*{AGENT})/[^\r\n]*")).expect("it is valid"));
-    Robots::parse(VERSIONED.replace_all(&encoding_rs::UTF_8.decode(bytes).0, "$1").as_bytes(), AGENT)
+#[test]
+fn escaped_wildcards_long_agent_names_and_relative_sitemaps_are_read() {
+    let at = |path: &str| Url::parse("https://a.test/").unwrap().join(path).unwrap();
+    let text = "User-agent: webvac crawler\r\nDisallow: /foo-%24\r\nDisallow: /a-%2A.html\r\nSitemap: /pages.xml\r\n";
+    let rules = Rules::parse(text.as_bytes(), &at("/robots.txt"));
+    let allowed = ["/foo-$", "/foo-%24", "/a-*.html", "/foo-", "/a-b.html"].map(|path| rules.allow(&at(path)));
+    assert_eq!((allowed, rules.sitemaps), ([false, false, false, true, true], vec![at("/pages.xml")]));
 }

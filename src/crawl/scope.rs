@@ -20,6 +20,18 @@ const NOT_PAGES: [&str; 44] = [
     "rpm", "svg", "tar", "tgz", "wav", "webm", "webp", "woff2", "xls", "xlsx", "xz", "zip",
 ];
 
+/// As patterns, in which a space stands for any separator or none.
+const LOG_OUT: [&str; 8] = [
+    "(log|sign) (out|off)|abmelden|abmeldung|ausloggen|afmelden|uitloggen|logga ut|logg ut|log ud|kirjaudu ulos",
+    "d[eé]connexion|se d[eé]connecter|cerrar sesi[oó]n|desconectar|sair|(terminar|encerrar) sess[aã]o|esci|disconnetti|deconectare",
+    "wyloguj( si[eę])?|odhl[aá]sit( se)?|odhl[aá]si[tť]( sa)?|odjava|kijelentkez[eé]s|atsijungti|izrakst[iī]ties|logi v[aä]lja",
+    "выйти|выход|вийти|изход|αποσύνδεση|[cç][iı]k[iı][sş] yap|oturumu kapat",
+    "تسجيل الخروج|خروج|התנתק(ות)?",
+    "लॉग आउट|ออกจากระบบ|[dđ][aă]ng xu[aấ]t|keluar",
+    "ログアウト|サインアウト|로그아웃",
+    "退出(登[录錄入])?|登出|注销",
+];
+
 /// The links of one page, or of its site's sitemaps.
 pub struct Links<'a> {
     config: &'a CrawlConfig,
@@ -42,12 +54,13 @@ pub fn extension(url: &Url) -> String {
 /// `/logout` or `?action=sign_out`, and not an article on `/how-to-log-out-safely`.
 pub fn logs_out(url: &Url, text: &str) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        let words = "(log|sign)[-_ ]?(out|off)|abmelden|ausloggen|d[eé]connexion|se déconnecter|cerrar[-_ ]sesi[oó]n|uitloggen|выйти|ログアウト|退出登录|로그아웃";
+        let words = LOG_OUT.join("|").replace(' ', "[-_ ]?");
         Regex::new(&format!(r"(^|[/?&=#])(do|user|account|auth|session|saml|sso|wp)?[-_]?({words})($|[/?&=.;#])"))
             .expect("it is valid")
     });
-    WORDS.is_match(&url[url::Position::BeforePath..].to_lowercase())
-        || text.len() < 40 && WORDS.is_match(&text.to_lowercase())
+    WORDS.is_match(
+        &percent_encoding::percent_decode_str(&url[url::Position::BeforePath..]).decode_utf8_lossy().to_lowercase(),
+    ) || text.len() < 40 && WORDS.is_match(&text.to_lowercase())
 }
 
 /// A path with no extension counts as a folder.
@@ -151,4 +164,11 @@ impl<'a> Links<'a> {
             }
         }
     }
+}
+
+#[test]
+fn a_log_out_link_is_known_in_many_languages_and_an_article_about_it_is_not() {
+    let logs_out = |path: &str| logs_out(&format!("https://a.test{path}").parse().unwrap(), "");
+    assert_eq!(["/afmelden", "/wyloguj-sie", "/выйти", "/?do=logga_ut", "/sair"].map(logs_out), [true; 5]);
+    assert_eq!(["/how-to-log-out-safely", "/corsair", "/escitalopram"].map(logs_out), [false; 3]);
 }

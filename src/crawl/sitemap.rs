@@ -1,4 +1,4 @@
-//! Reads a site's sitemaps: XML, indexes and plain text, gzipped or not.
+//! Reads a site's sitemaps: XML, indexes, RSS, Atom and plain text, gzipped or not.
 
 use std::io::Read;
 
@@ -7,7 +7,9 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 use url::Url;
 
-use crate::browser::{BrowserLost, DownloadError, Tab, download};
+use super::error::Interrupt;
+use super::{Crawler, Frontier};
+use crate::browser::{DownloadError, Tab, download};
 
 /// The protocol's own limit, before and after decompression.
 const MAX_BYTES: usize = 50 << 20;
@@ -16,12 +18,13 @@ const MAX_URLS: usize = 1_000_000;
 
 /// `declared` are the sitemaps that robots.txt names.
 pub async fn listed_urls(
+    crawler: &Crawler<impl Frontier>,
     site: &Url,
     declared: &[Url],
     from_public: bool,
     has_enough: impl Fn(usize) -> bool,
     tab: &mut Tab,
-) -> Result<Vec<Url>, BrowserLost> {
+) -> Result<Vec<Url>, Interrupt> {
     let mut files: IndexSet<_> = if declared.is_empty() {
         site.join("/sitemap.xml").into_iter().collect()
     } else {
@@ -34,6 +37,7 @@ pub async fn listed_urls(
             tracing::warn!("{site} lists over {MAX_FILES} sitemaps or {MAX_URLS} URLs; the rest are not read");
             break;
         }
+        crawler.wait_turn(&file).await?;
         match download(tab, &file, from_public, MAX_BYTES).await {
             Ok(download) if download.status == 200 => {
                 let (pages, sitemaps) = parse(&download.bytes);
@@ -46,7 +50,7 @@ pub async fn listed_urls(
             }
             Ok(download) => tracing::warn!("cannot read the sitemap {file}: HTTP {}", download.status),
             Err(DownloadError::Failed(failure)) => tracing::warn!("cannot read the sitemap {file}: {failure}"),
-            Err(DownloadError::BrowserLost(lost)) => return Err(lost),
+            Err(DownloadError::BrowserLost(lost)) => return Err(lost.into()),
         }
     }
     Ok(urls)
@@ -66,20 +70,25 @@ fn parse(bytes: &[u8]) -> (Vec<String>, Vec<String>) {
     loop {
         let end = reader.buffer_position() as usize;
         match reader.read_event() {
+            Ok(Event::Start(tag) | Event::Empty(tag)) if path == ["feed", "entry"] && tag.name().0 == "link" => {
+                let attribute = |name| Some(unescaped(&tag.try_get_attribute(name).ok()??.value));
+                pages.extend(
+                    attribute("href").filter(|_| attribute("rel").is_none_or(|relation| relation == "alternate")),
+                );
+                // One with an end tag must not close its entry.
+                path.extend((!text[..reader.buffer_position() as usize].ends_with("/>")).then(String::new));
+            }
             Ok(Event::Start(tag)) => {
                 path.push(tag.name().0.rsplit(':').next().unwrap_or_default().to_ascii_lowercase());
                 start = reader.buffer_position() as usize;
             }
             Ok(Event::End(_)) => {
-                if let [_, parent, name] = &path[..]
-                    && name == "loc"
+                if let [.., parent, name] = &path[..]
+                    && (path.len() == 3 && name == "loc" || parent == "item" && name == "link")
                 {
                     let raw = text.get(start..end).unwrap_or_default().trim();
                     let cdata = raw.strip_prefix("<![CDATA[").and_then(|rest| rest.strip_suffix("]]>"));
-                    let url = cdata.map_or_else(
-                        || quick_xml::escape::unescape(raw).unwrap_or(raw.into()).into_owned(),
-                        String::from,
-                    );
+                    let url = cdata.map_or_else(|| unescaped(raw), String::from);
                     if parent == "sitemap" { &mut sitemaps } else { &mut pages }.push(url);
                 }
                 path.pop();
@@ -88,4 +97,15 @@ fn parse(bytes: &[u8]) -> (Vec<String>, Vec<String>) {
             Ok(_) => {}
         }
     }
+}
+
+fn unescaped(text: &str) -> String {
+    quick_xml::escape::unescape(text).unwrap_or(text.into()).into_owned()
+}
+
+#[test]
+fn a_feed_lists_the_pages_of_its_items() {
+    let rss = "<rss><channel><link>/home</link><item><link>/a?b&amp;c</link></item></channel></rss>";
+    let atom = "<feed><link href='/home'/><entry><link rel='edit' href='/e'/><link href='/a'></link></entry><entry><link href='/b'/></entry></feed>";
+    assert_eq!([rss, atom].map(|feed| parse(feed.as_bytes()).0), [vec!["/a?b&c"], vec!["/a", "/b"]]);
 }

@@ -14,6 +14,8 @@ pub enum Attempt {
     Visited(Box<Visit>),
     Skipped(Skip),
     Retry(Duration),
+    /// For an outage to end. It uses up no try.
+    Wait(Duration),
 }
 
 /// A visited page on its way to the scan.

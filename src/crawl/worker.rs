@@ -10,13 +10,13 @@ use url::Url;
 
 use super::crawler::Phase;
 use super::error::Interrupt;
-use super::pace::{Pace, cores};
-use super::retry::back_off_for;
+use super::pace::Pace;
 use super::visit::{Attempt, Visit};
 use super::{CrawlError, Crawler, Frontier, Lease, Stop};
 use crate::browser::{self, Tab};
 use crate::capture::{Capture, Failure};
 use crate::scan::{Entry, Outcome};
+use crate::secrets;
 use crate::task::{Skip, Task};
 use crate::urls::{UrlKey, party_of};
 
@@ -56,7 +56,7 @@ impl<F: Frontier> Crawler<F> {
             _ = workers.join_all() => {}
             _ = async { tokio::join!(pace.govern(), time_limit, std::future::pending::<()>()) } => {}
         }
-        let _idle = self.writers.acquire_many(cores() as u32 + 1).await;
+        let _idle = self.writers.acquire_many(self.writer_count as u32).await;
         self.browsers.close().await;
         self.pipeline.close().await;
         self.stop.lock().take()
@@ -104,10 +104,10 @@ impl<F: Frontier> Crawler<F> {
             Some(Err(Interrupt::Fatal(error))) => Err(error),
             Some(Err(Interrupt::BrowserLost)) => {
                 lease.task.losses += 1;
-                // Apart in time, so that the page at fault does not take the same others with it again.
-                let spread = Duration::from_millis(lease.task.key().0 % 1000) * (lease.task.losses - 1) * 3;
-                self.frontier.retry(lease, spread).await
+                let wait = lease.task.wait_after_loss();
+                self.frontier.retry(lease, wait).await
             }
+            Some(Ok(Attempt::Wait(pause))) => self.frontier.retry(lease, pause).await,
             Some(Ok(Attempt::Retry(after))) => {
                 lease.task.retries += 1;
                 self.frontier.retry(lease, after).await
@@ -115,7 +115,7 @@ impl<F: Frontier> Crawler<F> {
             Some(Ok(Attempt::Skipped(reason))) => {
                 tracing::info!("skipped {}: {reason}", lease.task.url);
                 let mut entry = Entry::new(lease.task.clone(), Outcome::Skipped(reason));
-                self.frontier.finish(lease, &mut entry).await.map(drop)
+                self.finish(lease, &mut entry).await.map(drop)
             }
             Some(Ok(Attempt::Visited(visit))) => {
                 self.frontier.leave_host(&lease);
@@ -150,6 +150,10 @@ impl<F: Frontier> Crawler<F> {
         let Some(url) = task.url.parse().ok().filter(crate::urls::is_web) else {
             return Ok(Attempt::Skipped(Skip::NotHttp));
         };
+        if task.is_named() && task.url.contains(secrets::MARK) {
+            tracing::warn!("cannot resume {}, as the scan does not keep the credential in that URL", task.url);
+            return Ok(Attempt::Skipped(Skip::HoldsSecret));
+        }
         let mut claims = vec![key];
         if !self.frontier.claim(key, key, 1).await? && !task.is_named() {
             return Ok(Attempt::Skipped(Skip::Duplicate));
@@ -170,11 +174,9 @@ impl<F: Frontier> Crawler<F> {
         let mut tab = self.clean_tab(&url, seat).await?;
         if !task.is_named() {
             let (objection, is_used) = self.robots_objection(&url, task.from_public, &mut tab).await?;
-            seat.tab = Some(tab);
+            let kept = seat.tab.insert(tab);
             match objection {
-                Some(Skip::RobotsUnreadable) if task.retries < options.retries => {
-                    return Ok(Attempt::Retry(2 * back_off_for(task)));
-                }
+                Some(Skip::RobotsUnreadable) => return self.without_robots(task, &url, kept).await,
                 Some(reason) => return Ok(Attempt::Skipped(reason)),
                 None => {}
             }
@@ -185,14 +187,15 @@ impl<F: Frontier> Crawler<F> {
             };
         }
 
+        self.wait_turn(&url).await?;
         let mut capture = browser::visit(&mut tab, &url, task.from_public).await?;
         if browser::needs_plain_browser(&tab, &capture) {
             tracing::info!("loading {url} again, with its frames in processes of their own");
             tab = self.browsers.plain_tab().await??;
             capture = browser::visit(&mut tab, &url, task.from_public).await?;
         }
-        let attempt = match self.back_off(task, &capture).await? {
-            Some(after) => Attempt::Retry(after),
+        let attempt = match self.another_try(task, &url, &capture, &mut tab).await? {
+            Some(again) => again,
             None => self.follow_up(Visit::new(task, url, capture, claims), &mut tab).await?,
         };
         seat.tab = Some(tab);

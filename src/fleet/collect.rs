@@ -23,7 +23,7 @@ pub async fn collect(queue: &Queue, job: &Job, output: &Path, formats: &[Format]
     scan.create(meta.used_secrets())?;
     let mut unvisited: Vec<_> = meta.counts.skipped.clone().into_iter().collect();
     let mut storage = Storage::open(&scan, scan.lock()?, meta, drop)?;
-    scan.write_seeds(&store.seeds().await?)?;
+    scan.write_seeds(store.seeds().await?.iter())?;
 
     let fetch = async |attempt: String| {
         let entry: Entry = serde_json::from_slice(&store.get(&format!("{attempt}/entry.json")).await?)?;

@@ -106,7 +106,8 @@ function steps.take(worker)
     redis.call("ZREM", prefix .. "delayed", ticket)
     redis.call("XADD", work, "*", "ticket", ticket)
   end
-  for _ = 1, is_spent() and 0 or 100 do
+  local is_network_away = redis.call("EXISTS", prefix .. "paused:*") == 1
+  for _ = 1, (is_spent() or is_network_away) and 0 or 100 do
     local read = redis.call("XREADGROUP", "GROUP", "workers", worker, "COUNT", 1, "STREAMS", work, ">")
     if not read then break end
     local id, ticket = read[1][2][1][1], read[1][2][1][2][2]
@@ -138,10 +139,34 @@ function steps.claim(set, member, limit)
   return redis.call("SISMEMBER", name, member)
 end
 
+-- `paused:HOST` holds back the host's pages, and `turn:HOST` each request that the crawler itself makes.
+local function hold(host, span)
+  for _, name in ipairs({ prefix .. "paused:" .. host, prefix .. "turn:" .. host }) do
+    if span > math.max(0, redis.call("PTTL", name)) then redis.call("SET", name, 1, "PX", span) end
+  end
+end
+
 function steps.pause(host, span)
-  local name = prefix .. "paused:" .. host
-  if tonumber(span) > math.max(0, redis.call("PTTL", name)) then redis.call("SET", name, 1, "PX", span) end
+  hold(host, tonumber(span))
   return 1
+end
+
+function steps.book(host, gap)
+  local wait = math.max(0, redis.call("PTTL", prefix .. "turn:" .. host))
+  hold(host, wait + tonumber(gap))
+  return wait
+end
+
+-- `silent_since` has each host that has answered, with 0 or the time since which it has only failed.
+function steps.answered(host)
+  return redis.call("HSET", prefix .. "silent_since", host, 0, "*", 0)
+end
+
+function steps.silent(host)
+  local since = tonumber(redis.call("HGET", prefix .. "silent_since", host))
+  if since ~= 0 then return since and now - since or false end
+  redis.call("HSET", prefix .. "silent_since", host, now)
+  return 0
 end
 
 function steps.retry(id, ticket, after)

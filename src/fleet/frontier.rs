@@ -122,6 +122,18 @@ impl Frontier for QueueFrontier {
         Ok(self.queue.step("pause", &[host.into(), span.as_millis().to_string()]).await?)
     }
 
+    async fn book_turn(&self, host: &str, gap: Duration) -> Result<Duration, CrawlError> {
+        Ok(Duration::from_millis(self.queue.step("book", &[host.into(), gap.as_millis().to_string()]).await?))
+    }
+
+    async fn note_answer(&self, host: &str) -> Result<(), CrawlError> {
+        Ok(self.queue.step("answered", &[host.into()]).await?)
+    }
+
+    async fn note_silence(&self, host: &str) -> Result<Option<Duration>, CrawlError> {
+        Ok(self.queue.step::<Option<u64>>("silent", &[host.into()]).await?.map(Duration::from_millis))
+    }
+
     async fn retry(&self, lease: Lease, after: Duration) -> Result<(), CrawlError> {
         self.held.lock().remove(&lease.id);
         Ok(self.queue.step("retry", &[lease.id, ticket(&lease.task), after.as_millis().to_string()]).await?)

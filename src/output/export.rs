@@ -53,8 +53,16 @@ pub enum ExportError {
     NoWarc,
 }
 
+/// What to do with an export that is already there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
+    Replace,
+    /// It may hold pages that a damaged scan has since lost.
+    Keep,
+}
+
 /// Gives the paths written, relative to the scan.
-pub fn export(scan: &Scan, meta: &Meta, formats: &[Format]) -> Result<Vec<String>, ExportError> {
+pub fn export(scan: &Scan, meta: &Meta, formats: &[Format], existing: Existing) -> Result<Vec<String>, ExportError> {
     let mut jobs = Vec::new();
     for format in Format::expand(formats) {
         let draft = scan.draft()?;
@@ -72,11 +80,16 @@ pub fn export(scan: &Scan, meta: &Meta, formats: &[Format]) -> Result<Vec<String
             Format::All => continue,
         };
         let path = Folder::Exports.file(name, extension);
+        if existing == Existing::Keep && scan.file(&path)?.exists() {
+            continue;
+        }
         let exporter = exporter.map_err(scan.cannot_write(&path))?;
         jobs.push((exporter, draft, path));
     }
     for entry in scan.entries()? {
-        let Some(json) = entry?.record else { continue };
+        let entry = entry?;
+        // The pipeline may be there to take something out.
+        let Some(json) = entry.record.filter(|_| !entry.awaits_pipeline) else { continue };
         let record = Record { json: json.get(), value: OnceCell::new() };
         for (exporter, _, path) in &mut jobs {
             exporter.write(&record).map_err(scan.cannot_write(path))?;

@@ -6,7 +6,7 @@ use std::fs::File;
 use jiff::Timestamp;
 
 use crate::output::archive::{self, WarcFiles};
-use crate::output::export::{self, ExportError, Format};
+use crate::output::export::{self, Existing, ExportError, Format};
 use crate::scan::{Counts, Entry, Journal, Meta, PageCounts, Scan, ScanError, Tally};
 use crate::task::Skip;
 
@@ -24,7 +24,7 @@ impl Storage {
     pub fn open(scan: &Scan, lock: File, mut meta: Meta, visit: impl FnMut(Entry)) -> Result<Self, ScanError> {
         let (journal, warc, tally) = replay(scan, &meta, visit)?;
         warc.cut_to_journal()?;
-        (meta.completed_at, meta.interrupted) = (None, true);
+        (meta.completed_at, meta.interrupted, meta.counts.pages) = (None, true, tally.pages());
         scan.write_meta(&meta)?;
         Ok(Self { scan: scan.clone(), meta, journal, warc, tally, _lock: lock })
     }
@@ -57,7 +57,8 @@ impl Storage {
         if self.warc.cut_to_journal()? {
             archive::write_index(&self.scan)?;
         }
-        export::export(&self.scan, &self.meta, formats)?;
+        self.journal.sync()?;
+        export::export(&self.scan, &self.meta, formats, Existing::Replace)?;
         self.scan.write_meta(&self.meta)?;
         let _ = std::fs::remove_dir_all(self.scan.scratch());
         Ok(self.meta)

@@ -1,8 +1,10 @@
 //! The journal: one line for each finished URL, written after its files are in place. It is the
 //! scan's one source of truth, which exports and `resume` stream from.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -13,6 +15,9 @@ use crate::capture::ReplayCounts;
 use crate::record::Status;
 use crate::task::{Skip, Task};
 use crate::urls::UrlKey;
+
+/// A power cut loses the pages of no more than this long.
+const SYNC_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Entry {
@@ -27,6 +32,9 @@ pub struct Entry {
     pub graphs: Vec<String>,
     /// Every file of the page, its graphs included.
     pub files: Vec<String>,
+    /// In bytes, by path, to tell a file that was cut short.
+    #[serde(default)]
+    pub sizes: BTreeMap<String, u64>,
     pub archive: Option<ArchivePart>,
     pub has_timers_pending: bool,
     pub is_partial: bool,
@@ -71,6 +79,7 @@ impl Entry {
             claims: Vec::new(),
             graphs: Vec::new(),
             files: Vec::new(),
+            sizes: BTreeMap::new(),
             archive: None,
             has_timers_pending: false,
             is_partial: false,
@@ -92,6 +101,7 @@ pub struct Journal {
     scan: Scan,
     file: File,
     length: u64,
+    synced_at: Instant,
 }
 
 impl Journal {
@@ -104,7 +114,7 @@ impl Journal {
             visit(entry?);
         }
         file.set_len(entries.whole_bytes).map_err(scan.cannot_write(JOURNAL))?;
-        Ok(Self { scan: scan.clone(), file, length: entries.whole_bytes })
+        Ok(Self { scan: scan.clone(), file, length: entries.whole_bytes, synced_at: Instant::now() })
     }
 
     pub fn append(&mut self, entry: &Entry) -> Result<(), ScanError> {
@@ -112,54 +122,62 @@ impl Journal {
         // On a full disk, a later line must not follow half of this one.
         self.length +=
             written.inspect_err(|_| drop(self.file.set_len(self.length))).map_err(self.scan.cannot_write(JOURNAL))?;
-        Ok(())
+        if self.synced_at.elapsed() > SYNC_INTERVAL { self.sync() } else { Ok(()) }
+    }
+
+    pub fn sync(&mut self) -> Result<(), ScanError> {
+        self.synced_at = Instant::now();
+        self.file.sync_data().map_err(self.scan.cannot_write(JOURNAL))
     }
 }
 
+/// It passes over damaged lines, which [`Scan::check_journal`] reports.
 pub struct Entries {
     scan: Scan,
     reader: BufReader<File>,
-    line: String,
+    line: Vec<u8>,
     whole_bytes: u64,
+    pub damaged_lines: u64,
 }
 
 impl Scan {
     pub fn entries(&self) -> Result<Entries, ScanError> {
         let reader =
             BufReader::with_capacity(1 << 16, File::open(self.file(JOURNAL)?).map_err(self.cannot_read(JOURNAL))?);
-        Ok(Entries { scan: self.clone(), reader, line: String::new(), whole_bytes: 0 })
+        Ok(Entries { scan: self.clone(), reader, line: Vec::new(), whole_bytes: 0, damaged_lines: 0 })
     }
 
-    /// Replaces the journal all at once, or on an error leaves it as it was.
+    /// Replaces the journal all at once, or on an error leaves it as it was. `change` says whether an entry stays.
     pub fn rewrite_journal<E: From<ScanError>>(
         &self,
-        mut change: impl FnMut(&mut Entry) -> Result<(), E>,
+        mut change: impl FnMut(&mut Entry) -> Result<bool, E>,
     ) -> Result<(), E> {
         let mut draft = self.draft()?;
         for entry in self.entries()? {
             let mut entry = entry?;
-            change(&mut entry)?;
-            entry.line().and_then(|line| draft.write_all(&line)).map_err(self.cannot_write(JOURNAL))?;
+            if change(&mut entry)? {
+                entry.line().and_then(|line| draft.write_all(&line)).map_err(self.cannot_write(JOURNAL))?;
+            }
         }
+        draft.as_file().sync_data().map_err(self.cannot_write(JOURNAL))?;
         Ok(self.publish(draft, JOURNAL)?)
     }
 }
 
 impl Entries {
     fn read(&mut self) -> io::Result<Option<Entry>> {
-        let mut bytes = std::mem::take(&mut self.line).into_bytes();
-        bytes.clear();
-        self.reader.read_until(b'\n', &mut bytes)?;
-        if !bytes.ends_with(b"\n") {
-            return Ok(None);
+        loop {
+            self.line.clear();
+            self.reader.read_until(b'\n', &mut self.line)?;
+            if !self.line.ends_with(b"\n") {
+                return Ok(None);
+            }
+            self.whole_bytes += self.line.len() as u64;
+            match serde_json::from_slice(&self.line) {
+                Ok(entry) => return Ok(Some(entry)),
+                Err(_) => self.damaged_lines += 1,
+            }
         }
-        let damaged = |error: &dyn std::error::Error| {
-            io::Error::other(format!("the line at byte {} is damaged: {error}", self.whole_bytes))
-        };
-        self.line = String::from_utf8(bytes).map_err(|error| damaged(&error))?;
-        let entry = serde_json::from_str(&self.line).map_err(|error| damaged(&error))?;
-        self.whole_bytes += self.line.len() as u64;
-        Ok(Some(entry))
     }
 }
 

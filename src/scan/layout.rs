@@ -30,6 +30,12 @@ pub enum ScanError {
     Locked(PathBuf),
     #[error("the scan names the file {0:?}, which is outside it")]
     Outside(String),
+    #[error("{} is damaged:\n  {}\nhint: `webvac resume` loads those pages again", path.display(), list(faults))]
+    Damaged { path: PathBuf, faults: Vec<String> },
+}
+
+fn list(faults: &[String]) -> String {
+    faults.iter().map(|fault| crate::text::printable(fault).to_string()).collect::<Vec<_>>().join("\n  ")
 }
 
 fn write_hint(cause: &io::Error) -> &'static str {
@@ -171,16 +177,27 @@ impl Scan {
     }
 
     pub fn write_meta(&self, meta: &Meta) -> Result<(), ScanError> {
-        self.write(META, |out| writeln!(out, "{}", serde_json::to_string_pretty(meta)?))
+        self.write(META, |out| writeln!(out, "{}", serde_json::to_string_pretty(meta)?).and_then(|()| sync(out)))
     }
 
-    pub fn write_seeds(&self, seeds: &[String]) -> Result<(), ScanError> {
-        self.write(SEEDS, |out| seeds.iter().try_for_each(|seed| writeln!(out, "{seed}")))
+    pub fn write_seeds(&self, mut seeds: impl Iterator<Item = impl std::fmt::Display>) -> Result<(), ScanError> {
+        self.write(SEEDS, |out| seeds.try_for_each(|seed| writeln!(out, "{seed}")).and_then(|()| sync(out)))
     }
 
-    pub fn seeds(&self) -> Result<Vec<String>, ScanError> {
-        Ok(fs::read_to_string(self.file(SEEDS)?).map_err(self.cannot_read(SEEDS))?.lines().map(String::from).collect())
+    pub fn seeds(&self, meta: &Meta) -> Result<Vec<String>, ScanError> {
+        let text = fs::read_to_string(self.file(SEEDS)?).map_err(self.cannot_read(SEEDS))?;
+        if text.contains('\0') || (text.matches('\n').count() as u64) < meta.named_urls {
+            return Err(self.cannot_read(SEEDS)(io::Error::other(
+                "it is damaged, and lacks some of the URLs that were named",
+            )));
+        }
+        Ok(text.lines().map(String::from).collect())
     }
+}
+
+/// For the files that no crawl could make again.
+fn sync(out: &mut BufWriter<&File>) -> io::Result<()> {
+    out.flush().and_then(|()| out.get_ref().sync_data())
 }
 
 fn scans_in(folder: &Path) -> impl Iterator<Item = (Scan, Meta)> {

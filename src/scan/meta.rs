@@ -23,6 +23,9 @@ pub struct Meta {
     pub slug: String,
     pub domain: String,
     pub seed_url: String,
+    /// The lines of `seeds.txt`, or 0 if that is not known.
+    #[serde(default)]
+    pub named_urls: u64,
     pub started_at: Timestamp,
     pub completed_at: Option<Timestamp>,
     pub interrupted: bool,
@@ -131,6 +134,7 @@ impl Meta {
             slug: slug(&target.name),
             domain: target.name,
             seed_url,
+            named_urls: 0,
             started_at,
             completed_at: None,
             interrupted: true,

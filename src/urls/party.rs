@@ -39,3 +39,8 @@ pub fn host_without_www(url: &Url) -> Option<&str> {
 pub fn is_web(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
+
+/// What a crawl's pace counts by.
+pub fn host_and_port(url: &Url) -> &str {
+    &url[url::Position::BeforeHost..url::Position::AfterPort]
+}

@@ -162,5 +162,6 @@ fn the_docs_name_only_options_that_exist() {
         .map(|found| found[1].to_owned())
         .filter(|option| !manual.contains(&format!("{option}\\f")))
         .collect();
-    assert_eq!(unknown, [] as [String; 0]);
+    // That one is for contributors, and hidden from the help.
+    assert_eq!(unknown, ["--save-captures"]);
 }

@@ -141,3 +141,11 @@ fn redis_is_reached_over_tls_and_refuses_a_wrong_password() {
     assert!(!submit("mistaken").expect(3, "password").stderr.contains("mistaken"));
     submit("sesame").expect(0, "URLs queued: 1");
 }
+
+#[test]
+fn a_fleet_waits_out_a_hosts_outage() {
+    let (fleet, site) = (Fleet::new(), crate::outages::site_with_outage(ok("away").status(503), 5));
+    fleet.submit(&[&site.url("/1"), &site.url("/2"), "--per-host", "1", "--retries", "1"]).expect(0, "");
+    Run::from(fleet.worker(&[]).wait_with_output().unwrap()).expect(0, "");
+    assert_eq!(fleet.count("success"), 2);
+}

@@ -37,7 +37,7 @@ fn a_broken_pipeline_stops_the_crawl_and_loses_no_page() {
                 let site = numbered_site();
                 let scan = crawl(&[&site.url("/"), "--depth", "1", "--pipeline", command]);
                 scan.run.expect(3, message);
-                assert_eq!(scan.paths(), ["/"]);
+                assert_eq!((scan.records.len(), &scan.meta["pages"]["total"]), (0, &1.into()));
                 resume(&scan.root, &[]).expect(2, "--pipeline");
                 let mended = Scan::checked(resume(&scan.root, &["--pipeline", "jq -c --unbuffered '.seen = true'"]));
                 assert_eq!(column(&mended.records.into(), "/seen"), ["true"; 4]);

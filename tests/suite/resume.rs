@@ -24,7 +24,7 @@ fn finished(desk: &Desk) -> usize {
 
 #[test]
 fn an_interrupted_scan_resumes_with_no_page_lost_doubled_or_loaded_again() {
-    for (number, code) in [(libc::SIGINT, 130), (libc::SIGTERM, 143), (libc::SIGKILL, -1)] {
+    for (number, code) in [(libc::SIGINT, 130), (libc::SIGTERM, 143), (libc::SIGHUP, 129), (libc::SIGKILL, -1)] {
         let ((site, gate), desk) = (gated_site(), Desk::new());
         let child = desk.spawn(&[&site.url("/1"), "--depth", "9", "--warc", "-j", "4", "--timeout", "100"]);
         wait_until("five pages are done", || finished(&desk) == 5);
@@ -124,4 +124,18 @@ fn a_scan_serves_only_the_folder_that_it_was_made_from_unless_allowed() {
     resume(&scan.root, &["--max-pages", "3"]).expect(2, "--serve");
     resume(&scan.root, &["--max-pages", "3", "--serve", &desk.path("old")]).expect(2, "--serve");
     resume(&scan.root, &["--max-pages", "3", "--serve", &desk.path("site")]).expect(0, "3 success");
+}
+
+#[test]
+fn a_page_that_webvac_dies_with_each_time_fails_in_the_end() {
+    let (site, desk) = (Site::replies(vec![("/", ok("").ending(Ending::NoAnswer))]), Desk::new());
+    let mut child = desk.spawn(&[&site.url("/"), "--timeout", "100"]);
+    for kills in 1..=4 {
+        wait_until("the page is asked for", || site.hits("/") == kills);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        child = webvac(&[&["resume", desk.scan_folder().unwrap().to_str().unwrap()], &BROWSER_ARGS[..]].concat())
+            .spawn()
+            .unwrap();
+    }
+    Scan::checked(child.wait_with_output().unwrap().into()).has_failed("/", "died each time");
 }

@@ -50,7 +50,7 @@ fn each_page_is_visited_once_and_each_skip_has_a_reason() {
 
 #[test]
 fn robots_txt_governs_links_and_not_named_urls() {
-    for (status, followed) in [(404, 1), (503, 0)] {
+    for (status, followed) in [(404, 1), (500, 0)] {
         let site = Site::replies(vec![("/", links(["a"])), ("/a", ok("a")), ("/robots.txt", ok("").status(status))]);
         assert_eq!(crawl(&[&site.url("/"), "--depth", "1"]).records.len(), 1 + followed);
         assert_eq!(crawl(&[&site.url("/"), "--depth", "1", "--ignore-robots"]).records.len(), 2);

@@ -20,6 +20,9 @@ use crate::text::sha256_hex;
 const MAX_TEXT_BYTES: usize = 64 << 10;
 const MAX_TEXT_BYTES_IN_ALL: usize = 64 << 20;
 
+/// Earlier pages' bodies are kept for later cache hits, until they come to this much.
+const MAX_CARRIED_BYTES: u64 = 32 << 20;
+
 #[derive(Default)]
 pub struct Bodies {
     /// Whether the graph or an archive has a use for responses' bodies.
@@ -49,6 +52,10 @@ impl Bodies {
 
     pub fn begin_page(&mut self) {
         (self.put_off, self.text_bytes) = (Vec::new(), 0);
+        if let Some(spool) = self.spool.as_mut().filter(|spool| spool.size() > MAX_CARRIED_BYTES) {
+            self.known.clear();
+            self.spool_error = spool.start_over().err();
+        }
     }
 
     pub fn cache_cleared(&mut self) {

@@ -14,7 +14,8 @@ use crate::recorder::Recorder;
 use crate::urls::without_fragment;
 
 /// Past either of these a document's log takes no more, and its graph is marked partial.
-const MAX_LOG_BYTES: usize = 768 << 20;
+/// A page's budget for events and sources. Real pages stay under a tenth of it.
+const MAX_LOG_BYTES: usize = 128 << 20;
 const MAX_SCRIPTS: usize = 100_000;
 const MAX_CONSOLE_MESSAGES: usize = 10_000;
 const MAX_POPUPS: usize = 100;
@@ -202,7 +203,9 @@ impl VisitLog {
         let log = &mut self.documents[document];
         let has_room = self.bytes <= MAX_LOG_BYTES && log.scripts.len() < MAX_SCRIPTS;
         if !has_room {
-            log.ended_early.get_or_insert_with(|| "the page passed the cap on recorded bytes or scripts".into());
+            log.ended_early.get_or_insert_with(|| {
+                "the page passed its budget of 128 MB of events and sources, or 100,000 scripts".into()
+            });
         }
         has_room
     }

@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 use crate::browser::cdp::protocol::FrameEvent;
 use crate::browser::clock;
 use crate::capture::Failure;
+use crate::urls::without_fragment;
 
 pub const MAX_DOCUMENTS: usize = 20;
 /// A refresh due within this long is followed. It matches the recorder's horizon for timers.
 const REFRESH_HORIZON: f64 = 1.0;
+/// One to another URL is a redirect with a notice to read. Past this, it is more likely a session's timeout.
+const REDIRECT_HORIZON: f64 = 10.0;
 /// How long after a page asks to navigate we expect to see the request.
 const NAVIGATION_GRACE: Duration = Duration::from_millis(500);
 
@@ -17,12 +20,14 @@ const NAVIGATION_GRACE: Duration = Duration::from_millis(500);
 pub struct Progress {
     /// Top-level commits so far.
     pub commits: usize,
+    url: String,
     pub at_blank_page: bool,
     pub parsed: bool,
     has_loaded: bool,
     /// A top-level request is out, and the browser holds back our commands until it ends.
     pub navigating: bool,
     pub navigation_expected_until: Option<Instant>,
+    pub awaits_refresh: bool,
     pub loading_frames: HashSet<String>,
     /// Rises whenever something starts that an idle check made earlier would have missed.
     pub activity: u64,
@@ -58,7 +63,7 @@ impl Progress {
         if self.at_blank_page && self.commits == 0 {
             return;
         }
-        self.commits += 1;
+        (self.commits, self.url) = (self.commits + 1, without_fragment(url).into());
         (self.parsed, self.navigating) = (false, false);
         (self.has_loaded, self.navigation_expected_until) = (false, None);
         self.loading_frames.clear();
@@ -69,6 +74,7 @@ impl Progress {
 
     pub fn on_page_event(&mut self, method: &str, event: &FrameEvent, main_frame: &str, from_page: bool) {
         let is_main = event.frame_id == main_frame;
+        let horizon = if without_fragment(&event.url) == self.url { REFRESH_HORIZON } else { REDIRECT_HORIZON };
         match method {
             "Page.domContentEventFired" if from_page => self.parsed = true,
             "Page.loadEventFired" if from_page => self.note_loaded(),
@@ -86,7 +92,7 @@ impl Progress {
                 self.loading_frames.remove(&event.frame_id);
             }
             "Page.frameRequestedNavigation" => self.expect_navigation(0.0),
-            "Page.frameScheduledNavigation" if is_main && event.delay > 0.0 && event.delay <= REFRESH_HORIZON => {
+            "Page.frameScheduledNavigation" if is_main && event.delay > 0.0 && event.delay <= horizon => {
                 self.expect_navigation(event.delay);
             }
             "Page.frameScheduledNavigation" if is_main && event.reason.ends_with("Refresh") && event.delay == 0.0 => {
@@ -102,7 +108,7 @@ impl Progress {
     }
 
     fn expect_navigation(&mut self, delay_seconds: f64) {
-        self.activity += 1;
+        (self.activity, self.awaits_refresh) = (self.activity + 1, delay_seconds > 0.0);
         self.navigation_expected_until = Some(clock::now() + Duration::from_secs_f64(delay_seconds) + NAVIGATION_GRACE);
     }
 }

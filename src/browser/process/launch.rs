@@ -1,12 +1,14 @@
 //! Starts a browser with a temporary profile, and sees that both go when webvac does.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs::{self, Permissions};
+use std::io::{self, Read};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -19,6 +21,8 @@ use crate::text::printable;
 /// Waits for our end of its input to close, which even `kill -9` brings about, and then tidies up.
 const JANITOR: &str = r#"read -r _; kill -9 -"$1"; rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
 
+const KEPT_ERROR_BYTES: u64 = 16 << 10;
+
 pub struct Process {
     executable: PathBuf,
     pub mode: Mode,
@@ -29,6 +33,8 @@ struct Running {
     browser: Child,
     janitor: Child,
     profile: TempDir,
+    /// Gives the start of the browser's error output, once that has ended.
+    errors: JoinHandle<Vec<u8>>,
 }
 
 impl Process {
@@ -36,7 +42,11 @@ impl Process {
     pub fn launch(config: &BrowserConfig, major: usize) -> Result<(Self, UnixStream), StartError> {
         let executable =
             config.executable.clone().or_else(|| find_browser(config.headful)).ok_or(StartError::NotFound)?;
-        let profile = tempfile::Builder::new().prefix("webvac-").tempdir().map_err(StartError::NoProfile)?;
+        let profile = tempfile::Builder::new()
+            .prefix("webvac-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(StartError::NoProfile)?;
         write_preferences(profile.path()).map_err(StartError::NoProfile)?;
         let is_headless_shell = is_headless_shell(&executable);
         let mode = Mode {
@@ -46,16 +56,23 @@ impl Process {
         };
         let process = Self { executable, mode, running: Mutex::default() };
         let spawned = spawn(&process.executable, &switches(config, mode, major), profile.path());
-        let (browser, janitor, pipe) =
+        let (mut browser, janitor, pipe) =
             spawned.map_err(|source| StartError::CannotRun { path: process.executable.clone(), source })?;
         tracing::debug!(pid = browser.id(), "started {}", process.executable.display());
-        *process.running.lock() = Some(Running { browser, janitor, profile });
+        // The browser logs what pages say, which can be endless and hold credentials. So none of it goes to disk.
+        let mut stderr = browser.stderr.take().expect("it is piped");
+        let errors = std::thread::spawn(move || {
+            let mut start = Vec::new();
+            let _ = stderr.by_ref().take(KEPT_ERROR_BYTES).read_to_end(&mut start);
+            let _ = io::copy(&mut stderr, &mut io::sink());
+            start
+        });
+        *process.running.lock() = Some(Running { browser, janitor, profile, errors });
         Ok((process, pipe))
     }
 
     pub fn explain_failure(&mut self) -> StartError {
-        let running = self.running.get_mut();
-        let log = running.as_ref().and_then(|running| fs::read(running.profile.path().join("stderr")).ok());
+        let log = self.stop().and_then(|errors| errors.join().ok());
         let log = String::from_utf8_lossy(log.as_deref().unwrap_or_default());
         if ["No usable sandbox", "SUID sandbox", "Failed to move to new namespace"]
             .iter()
@@ -68,12 +85,18 @@ impl Process {
     }
 
     pub fn end(&self) {
-        let Some(mut running) = self.running.lock().take() else { return };
+        self.stop();
+    }
+
+    fn stop(&self) -> Option<JoinHandle<Vec<u8>>> {
+        let mut running = self.running.lock().take()?;
         // The janitor goes first: until the browser is reaped, no other process can take its group id.
         drop(running.janitor.stdin.take());
         let _ = running.janitor.wait();
         let _ = running.browser.kill();
         let _ = running.browser.wait();
+        drop(running.profile);
+        Some(running.errors)
     }
 }
 
@@ -98,7 +121,7 @@ fn spawn(executable: &Path, switches: &[String], profile: &Path) -> io::Result<(
         .arg(format!("--user-data-dir={}", profile.display()))
         .stdin(Stdio::null())
         .stdout(Stdio::null())
-        .stderr(File::create(profile.join("stderr"))?)
+        .stderr(Stdio::piped())
         // Its own group keeps Ctrl-C from it, and lets us end all its processes at once.
         .process_group(0);
     // The browser keeps a socket in its temporary folder, and socket paths must be short.

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use chromiumoxide::cdp::browser_protocol::browser::{
     BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
-use chromiumoxide::cdp::browser_protocol::network::{CookieParam, TimeSinceEpoch};
+use chromiumoxide::cdp::browser_protocol::network::{CookieParam, CookiePartitionKey, TimeSinceEpoch};
 use chromiumoxide::cdp::browser_protocol::storage::SetCookiesParams;
 use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
 
@@ -14,6 +14,7 @@ use super::{Cookie, TabSettings};
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
 use crate::browser::process::Browser;
 use crate::replay::ReplayProxy;
+use crate::urls::party_of_text;
 
 pub struct Context {
     pub browser: Arc<Browser>,
@@ -81,6 +82,11 @@ fn cookie_param(cookie: &Cookie) -> CookieParam {
         http_only: Some(cookie.http_only),
         same_site: cookie.same_site.as_ref().and_then(|name| name.parse().ok()),
         expires: cookie.expires.map(TimeSinceEpoch::new),
+        partition_key: cookie.partition.as_ref().map(|site| {
+            let is_other_site =
+                party_of_text(site) != party_of_text(&format!("https://{}", cookie.domain.trim_matches('.')));
+            CookiePartitionKey::new(site, is_other_site)
+        }),
         ..CookieParam::new(&cookie.name, &cookie.value)
     }
 }

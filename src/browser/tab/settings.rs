@@ -99,6 +99,8 @@ pub struct Cookie {
     pub same_site: Option<String>,
     /// Unix seconds, or none for a session cookie.
     pub expires: Option<f64>,
+    /// The top-level site under which alone it is sent.
+    pub partition: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -121,7 +121,7 @@ pub async fn conclude(tab: &mut Tab, capture: &mut Capture, loaded: bool) -> Res
         tab.log.end_early(&timed_out.to_string());
     }
     if capture.snapshot.is_none() {
-        tab.progress.fail(Failure::Unresponsive);
+        tab.progress.fail(if tab.progress.at_blank_page { Failure::WentBlank } else { Failure::Unresponsive });
     }
     capture.failure = tab.progress.failure.take();
     if let Some(failure) = capture.failure.as_ref().filter(|failure| !matches!(failure, Failure::NeverMatched { .. })) {

@@ -64,11 +64,13 @@ async fn wait_for_quiet_network(tab: &mut Tab, limit: Instant) -> Result<(), Bro
 
 /// Waits until no request is in flight and no timer is due. Says false if the page navigated instead.
 pub async fn wait_for_idle(tab: &mut Tab, deadline: Instant) -> Result<bool, BrowserLost> {
-    let limit = deadline.min(clock::now() + AFTER_LOAD_LIMIT);
+    let usual_limit = clock::now() + AFTER_LOAD_LIMIT;
     let commits = tab.progress.commits;
     let has_left =
         |tab: &Tab| tab.progress.commits > commits || tab.progress.navigating || tab.progress.failure.is_some();
     loop {
+        let refresh = tab.progress.navigation_expected_until.filter(|_| tab.progress.awaits_refresh);
+        let limit = deadline.min(refresh.map_or(usual_limit, |due| due.max(usual_limit)));
         wait_for_quiet_network(tab, limit).await?;
         if has_left(tab) {
             return Ok(false);

@@ -7,6 +7,9 @@ use crate::scan::Entry;
 use crate::task::Task;
 use crate::urls::UrlKey;
 
+/// In place of a host's name: the machine's own network, or the proxy.
+pub const NETWORK: &str = "*";
+
 /// A task that one worker holds until it retries or finishes it.
 #[derive(Debug)]
 pub struct Lease {
@@ -26,8 +29,17 @@ pub trait Frontier: Send + Sync + 'static {
     /// The lease makes no more requests, though its files are yet to be written.
     fn leave_host(&self, _lease: &Lease) {}
 
-    /// Starts none of a host's pages for this long.
+    /// Starts none of a host's pages or downloads for this long. [`NETWORK`] stands for every host.
     fn pause_host(&self, host: &str, span: Duration) -> impl Future<Output = Result<(), CrawlError>> + Send;
+
+    /// Books one request to a host, keeps `gap` free after it, and says how long it has to wait.
+    fn book_turn(&self, host: &str, gap: Duration) -> impl Future<Output = Result<Duration, CrawlError>> + Send;
+
+    /// The host has answered, and so has the [`NETWORK`].
+    fn note_answer(&self, host: &str) -> impl Future<Output = Result<(), CrawlError>> + Send;
+
+    /// The host has failed. Says for how long it has done nothing else, unless it has never answered.
+    fn note_silence(&self, host: &str) -> impl Future<Output = Result<Option<Duration>, CrawlError>> + Send;
 
     fn retry(&self, lease: Lease, after: Duration) -> impl Future<Output = Result<(), CrawlError>> + Send;
 

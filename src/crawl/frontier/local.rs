@@ -10,11 +10,11 @@ use rayon::prelude::*;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::{Frontier, Lease};
+use super::{Frontier, Lease, NETWORK};
 use crate::config::CrawlOptions;
 use crate::crawl::CrawlError;
 use crate::output::Storage;
-use crate::scan::{Entry, Meta, Outcome, PageCounts, Scan, ScanError};
+use crate::scan::{Entry, Loading, Meta, Outcome, PageCounts, Scan, ScanError};
 use crate::task::Task;
 use crate::urls::UrlKey;
 
@@ -25,6 +25,7 @@ pub struct LocalFrontier {
     state: Mutex<State>,
     storage: Mutex<Option<Storage>>,
     changed: Notify,
+    loading: Mutex<Loading>,
 }
 
 /// Only hosts that are busy, paused or waited for have one.
@@ -33,6 +34,8 @@ struct Host {
     waiting: VecDeque<Task>,
     visiting: usize,
     next_start: Option<Instant>,
+    /// When the crawler may next ask it for anything, by its `Crawl-delay` and `Retry-After`.
+    next_turn: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -52,6 +55,8 @@ struct State {
     seeds: std::vec::IntoIter<String>,
     queue: VecDeque<Task>,
     hosts: IndexMap<String, Host>,
+    /// Each host that has answered, with the time since which it has only failed.
+    silent_since: HashMap<Box<str>, Option<Instant>>,
     retries: BTreeMap<(Instant, UrlKey), Task>,
     groups: HashMap<String, Group>,
     seen: HashSet<UrlKey>,
@@ -91,7 +96,12 @@ impl LocalFrontier {
         state.seeds = seeds.into_iter();
         found.sort_by_key(|task| task.depth);
         found.into_iter().for_each(|task| state.offer(task));
-        Ok(Self { state: Mutex::new(state), storage: Mutex::new(Some(storage)), changed: Notify::new() })
+        Ok(Self {
+            state: Mutex::new(state),
+            storage: Mutex::new(Some(storage)),
+            changed: Notify::new(),
+            loading: Mutex::new(Loading::open(scan)?),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -111,6 +121,7 @@ impl LocalFrontier {
         let held: HashSet<_> =
             state.groups.values().flat_map(|group| group.held.values().flatten()).map(Task::key).collect();
         let mut waiting = state.hosts.values().flat_map(|host| &host.waiting).chain(state.retries.values());
+        self.loading.lock().close();
         let storage = self.storage.lock().take().expect("it is closed once");
         (
             storage,
@@ -168,6 +179,9 @@ impl State {
         let is_free = |host: &Host| host.visiting < per_host && host.next_start.is_none_or(|start| start <= now);
         let is_ready = |host: &Host| is_free(host) && !host.waiting.is_empty();
         self.hosts.retain(|_, host| host.visiting > 0 || !host.waiting.is_empty() || !is_free(host));
+        if self.hosts.contains_key(NETWORK) {
+            return None;
+        }
         let ready =
             preferred.and_then(|name| self.hosts.get_index_of(name)).filter(|&index| is_ready(&self.hosts[index]));
         if let Some(index) = ready.or_else(|| self.hosts.values().position(is_ready)) {
@@ -202,7 +216,13 @@ impl Frontier for LocalFrontier {
                 if state.leased == 0 && (state.unfinished == 0 || state.pages_left == 0) {
                     return Ok(None);
                 }
-                if let Some(task) = (state.pages_left > 0).then(|| state.take(host, now)).flatten() {
+                if let Some(mut task) = (state.pages_left > 0).then(|| state.take(host, now)).flatten() {
+                    let kills = self.loading.lock().begin(task.key())?;
+                    if kills > 0 {
+                        task.losses += kills;
+                        state.retries.insert((now + task.wait_after_loss(), task.key()), task);
+                        continue;
+                    }
                     let next_start = Some(now + state.delay);
                     let host = state.hosts.entry(task.host().into()).or_default();
                     (host.visiting, host.next_start) = (host.visiting + 1, next_start);
@@ -238,8 +258,28 @@ impl Frontier for LocalFrontier {
     async fn pause_host(&self, host: &str, span: Duration) -> Result<(), CrawlError> {
         let mut state = self.state();
         let host = state.hosts.entry(host.into()).or_default();
-        host.next_start = host.next_start.max(Some(Instant::now() + span));
+        let until = Some(Instant::now() + span);
+        (host.next_start, host.next_turn) = (host.next_start.max(until), host.next_turn.max(until));
         Ok(())
+    }
+
+    async fn book_turn(&self, host: &str, gap: Duration) -> Result<Duration, CrawlError> {
+        let (mut state, now) = (self.state(), Instant::now());
+        let host = state.hosts.entry(host.into()).or_default();
+        let turn = host.next_turn.map_or(now, |turn| turn.max(now));
+        host.next_turn = Some(turn + gap);
+        host.next_start = host.next_start.max(host.next_turn);
+        Ok(turn - now)
+    }
+
+    async fn note_answer(&self, host: &str) -> Result<(), CrawlError> {
+        self.state().silent_since.extend([(host.into(), None), (NETWORK.into(), None)]);
+        Ok(())
+    }
+
+    async fn note_silence(&self, host: &str) -> Result<Option<Duration>, CrawlError> {
+        let now = Instant::now();
+        Ok(self.state().silent_since.get_mut(host).map(|since| now - *since.get_or_insert(now)))
     }
 
     async fn retry(&self, lease: Lease, after: Duration) -> Result<(), CrawlError> {

@@ -33,7 +33,10 @@ impl WarcFiles {
     /// The journal now holds this part.
     pub fn note(&mut self, part: Option<&ArchivePart>) {
         if let Some(part) = part {
-            self.number += u32::from(part.path != self.path(self.number));
+            // The journal may have lost all the pages of an earlier file.
+            let number =
+                part.path.trim_end_matches(".warc.gz").rsplit('-').next().and_then(|digits| digits.parse().ok());
+            self.number = number.unwrap_or(self.number);
             self.length = part.start + part.length;
         }
     }

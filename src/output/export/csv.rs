@@ -1,8 +1,10 @@
 //! `data.csv`: a row for each page, made for spreadsheets.
 
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
 use indexmap::IndexSet;
+use regex::Regex;
 
 use super::exporter::{Exporter, Output, Record, members, plain, read_back};
 
@@ -46,10 +48,15 @@ pub fn start(out: Output, scratch: Output) -> Box<dyn Exporter> {
 }
 
 fn cell(text: &str) -> String {
+    // Where Excel splits rows at `;`, it ignores our quotes, and a cell also starts after each `;` and line break.
+    static INNER_FORMULA: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(;|\n)("*[=@]|"*[-+][\w(=])"#).expect("it is valid"));
+    let visible: String =
+        text.chars().filter(|character| !character.is_control() || matches!(character, '\n' | '\t')).collect();
     let mut units = 0;
-    let mut cell: String = text
+    let mut cell: String = INNER_FORMULA
+        .replace_all(&visible, "$1'$2")
         .chars()
-        .filter(|character| !character.is_control() || matches!(character, '\n' | '\t'))
         .take_while(|character| {
             units += character.len_utf16();
             units <= MAX_CELL_UNITS
@@ -96,4 +103,9 @@ impl Exporter for Csv {
         }
         out.flush()
     }
+}
+
+#[test]
+fn no_separator_starts_a_formula() {
+    assert_eq!(cell("x;=1+1;\0+A1\n@a\n- item; -5"), "x;'=1+1;'+A1\n'@a\n- item; -5");
 }

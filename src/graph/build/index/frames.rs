@@ -148,6 +148,9 @@ impl<'a> Frames<'a> {
             // Inserting a frame loads its blank documents on the spot.
             let doer = match navigations {
                 0 => *frame.maker.insert(owner.and_then(|owner| self.inserters.remove(&owner)).unwrap_or(parser)),
+                1 if self.log.frames[id].reasons.first().is_some_and(|(asked, _)| asked == BLANK) => {
+                    frame.maker.unwrap_or(parser)
+                }
                 _ => running.filter(|_| url == BLANK).unwrap_or(parser),
             };
             dom.timeline.begin(Act { doer, via: Via::Plain, at, ..*dom.timeline.current() });

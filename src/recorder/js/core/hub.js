@@ -23,6 +23,7 @@ function newHub() {
     buffer: list(0),
     buffered: 1,
     bufferedChars: 0,
+    sentChars: 0,
     bufferedSince: 0,
     flushQueued: false,
     events: 0,

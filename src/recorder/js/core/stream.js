@@ -5,6 +5,8 @@ import { homeRealm, hub, realm } from "./hub.js";
 import { floor, list, now, quote } from "./natives.js";
 
 export const MAX_EVENTS = 5_000_000;
+/** Rust keeps no more than this of a page, so sending more would only cost time. */
+const MAX_CHARS = 128 << 20;
 /** A script that spins or crashes the renderer loses no more than this of what it did. */
 const BATCH_CHARS = 256 * 1024;
 const BATCH_MS = 100;
@@ -30,6 +32,7 @@ export function flush() {
   const payload = quote(buffer);
   hub.buffer = list(0);
   hub.buffered = 1;
+  hub.sentChars += hub.bufferedChars;
   hub.bufferedChars = 0;
   homeRealm().send(payload);
 }
@@ -62,6 +65,7 @@ export function append(fields) {
 /** @param {Field[]} fields */
 export function emit(fields) {
   if (hub.stopped) return;
+  if (hub.events < MAX_EVENTS && hub.sentChars + hub.bufferedChars > MAX_CHARS) hub.events = MAX_EVENTS;
   if (++hub.events > MAX_EVENTS) hub.losses.events++;
   else append(fields);
   if (hub.events <= MAX_EVENTS + 1) queueFlush();

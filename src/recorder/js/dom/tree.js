@@ -375,7 +375,8 @@ function report(records) {
       reportChildList(record, target, lastOldNode);
     } else if (type === "attributes") {
       reportAttribute(record, target);
-    } else {
+    } else if (i + 1 === records.length || recordTarget(records[i + 1]) !== target || recordType(records[i + 1]) !== type) {
+      // Each of a run of edits would give the same text, which is the one that the node has now.
       emit(textEditEvent(id, textOfLeaf(target, nodeTypeOf(target))));
       followers.children(parentOf(target));
     }

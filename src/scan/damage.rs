@@ -1,0 +1,90 @@
+//! Finds what a power cut did to a scan: files that are missing, cut short or full of zeros.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use super::{Entry, Folder, Meta, Outcome, Scan, ScanError};
+
+/// No file of a page, other than a download, starts or ends with this many zeros.
+const ZEROS: [u8; 32] = [0; 32];
+
+impl Scan {
+    /// Call it once a page's files are in place.
+    pub fn note_sizes(&self, entry: &mut Entry) {
+        // Another page may write a download again.
+        let own_files = entry.files.iter().filter(|path| !Folder::is_shared(path));
+        entry.sizes =
+            own_files.filter_map(|path| Some((path.clone(), self.file(path).ok()?.metadata().ok()?.len()))).collect();
+    }
+
+    /// The first of a page's files that is damaged.
+    pub fn damaged_file<'a>(&self, entry: &'a Entry) -> Option<&'a str> {
+        let archive = entry.archive.as_ref().filter(|part| part.length > 0);
+        let is_broken =
+            |path: &&String| !self.is_sound(path, 0, entry.sizes.get(*path).copied(), !Folder::is_shared(path));
+        let broken_archive = || archive.filter(|part| !self.is_sound(&part.path, part.start, Some(part.length), true));
+        entry.files.iter().find(is_broken).or_else(|| Some(&broken_archive()?.path)).map(String::as_str)
+    }
+
+    fn is_sound(&self, path: &str, start: u64, length: Option<u64>, checks_end: bool) -> bool {
+        let Some(file) = self.file(path).ok().and_then(|path| File::open(path).ok()) else { return false };
+        let size = file.metadata().map_or(0, |facts| facts.len());
+        let end = length.map_or(size, |length| start.saturating_add(length));
+        let has_content_at = |offset: u64| {
+            let mut bytes = ZEROS;
+            file.read_at(&mut bytes, offset).is_ok() && bytes != ZEROS
+        };
+        length == Some(0)
+            || end <= size
+                && has_content_at(start)
+                && (!checks_end || has_content_at(end.saturating_sub(ZEROS.len() as u64)))
+    }
+
+    /// Fails if the journal has lost pages, so that an answer from it would be wrong.
+    pub fn check_journal(&self, meta: &Meta) -> Result<(), ScanError> {
+        self.check(meta, |_| None)
+    }
+
+    /// Also fails if any page's files are damaged, and names those pages.
+    pub fn check_pages(&self, meta: &Meta) -> Result<(), ScanError> {
+        self.check(meta, |entry| self.damaged_file(entry).map(|path| format!("{}: {path}", entry.task.url)))
+    }
+
+    fn check(&self, meta: &Meta, fault_of: impl Fn(&Entry) -> Option<String>) -> Result<(), ScanError> {
+        let (mut entries, mut pages, mut faults) = (self.entries()?, 0, Vec::new());
+        for entry in &mut entries {
+            let entry = entry?;
+            pages += u64::from(matches!(entry.outcome, Outcome::Recorded(_)));
+            faults.extend(fault_of(&entry));
+        }
+        if pages < meta.counts.pages.total {
+            faults.push(format!("its journal has only {pages} of its {} pages", meta.counts.pages.total));
+        } else if entries.damaged_lines > 0 {
+            faults.push(format!("{} lines of its journal cannot be read", entries.damaged_lines));
+        }
+        if faults.is_empty() { Ok(()) } else { Err(ScanError::Damaged { path: self.root().into(), faults }) }
+    }
+
+    /// Takes the damaged pages, and those that are `unwanted`, out of the journal. A crawl then loads them again.
+    pub fn forget_pages(&self, unwanted: impl Fn(&Entry) -> bool) -> Result<(), ScanError> {
+        // A scan can be killed before it has a journal.
+        let Ok(mut entries) = self.entries() else { return Ok(()) };
+        if !entries.by_ref().flatten().any(|entry| unwanted(&entry) || self.damaged_file(&entry).is_some())
+            && entries.damaged_lines == 0
+        {
+            return Ok(());
+        }
+        let mut stale = Vec::new();
+        self.rewrite_journal(|entry| {
+            let damaged = self.damaged_file(entry);
+            damaged.inspect(|path| tracing::warn!("loading {} again, as {path} is damaged", entry.task.url));
+            let is_kept = damaged.is_none() && !unwanted(entry);
+            let is_stale =
+                |path: &&String| !is_kept && (!Folder::is_shared(path) || !self.is_sound(path, 0, None, false));
+            stale.extend(entry.files.iter().filter(is_stale).cloned());
+            Ok::<_, ScanError>(is_kept)
+        })?;
+        stale.iter().for_each(|path| self.remove(path));
+        Ok(())
+    }
+}

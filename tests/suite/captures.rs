@@ -207,3 +207,12 @@ fn a_graph_is_partial_if_its_log_lacks_anything() {
         assert_eq!(graph::validate(&page), []);
     }
 }
+
+#[test]
+fn a_second_request_by_the_parser_goes_to_the_element_with_a_doubt() {
+    let mut log = saved_log(&Path::new(FOLDER).join("redirected-image"));
+    let mut again = log.exchanges.last().unwrap().clone();
+    again.id = Default::default();
+    log.exchanges.push(again);
+    Graph::of(graph::build(&log).graph).lacks("unknown actor").has("img#i > request start ~ attribution=ambiguous");
+}

@@ -155,7 +155,20 @@ impl Resolver<'_, '_> {
             Some(worker) => self.workers.starter_of(worker),
             None => self.caller_of(exchange, &intents).or_else(|| parser_if_it_can(exchange)),
         };
-        Requester::new(actor, Role::Plain)
+        let repeated = actor.get().is_none().then(|| self.element_asking_again(exchange, &intents)).flatten();
+        repeated.unwrap_or(Requester::new(actor, Role::Plain))
+    }
+
+    /// The parser asks for an element's URL again if what the preload scanner fetched proves unusable.
+    fn element_asking_again(&self, exchange: &Exchange, intents: &[Found]) -> Option<Requester> {
+        let is_parsers = !exchange.initiator.is_script && exchange.initiator.place.is_some();
+        let (_, intent) =
+            intents.iter().find(|(id, intent)| is_parsers && intent.is_in_markup && self.taken.contains(id))?;
+        Some(Requester {
+            actor: Attribution::Likeliest(Actor::Element(intent.element()?)),
+            role: Role::Plain,
+            ready: intent.made,
+        })
     }
 
     /// A form's navigation starts with no stack. So does a link's and a refresh's, which count as the parser's.

@@ -209,10 +209,10 @@ fn credentials_in(value: &str) -> Vec<String> {
         token.split([',', ';']).filter_map(|pair| Some(pair.split_once('=')?.1.trim().trim_matches('"').to_owned()));
     let login = BASE64_STANDARD.decode(token.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"));
     let password = login.and_then(|login| Some(str::from_utf8(&login).ok()?.split_once(':')?.1.to_owned()));
-    // A first word with digits may be a part of the secret, and no scheme.
-    let whole = scheme.contains(char::is_numeric).then(|| value.to_owned());
-    let parts = parameters.chain(whole).filter(|part| is_distinctive(part));
-    parts.chain([token.trim().to_owned()]).chain(password).collect()
+    // An unknown first word may be a part of the secret, and no scheme.
+    let is_known = ["", "bearer", "basic", "token", "apikey"].iter().any(|known| known.eq_ignore_ascii_case(scheme));
+    let (main, other) = if is_known { (token.trim(), None) } else { (value, Some(token.trim().to_owned())) };
+    parameters.chain(other).filter(|part| is_distinctive(part)).chain([main.to_owned()]).chain(password).collect()
 }
 
 /// What a value may have become before it was put in base64, where no pattern can see its escapes.
@@ -309,4 +309,10 @@ fn a_value_is_found_in_base64_after_it_was_escaped() {
     ] {
         assert!(secrets.occur_in(&BASE64_STANDARD.encode(format!("id={escaped}"))), "{escaped}");
     }
+}
+
+#[test]
+fn a_value_with_a_space_is_found_whole_and_without_its_first_word() {
+    let secrets = Secrets::new(&[("X-Key".into(), "correcthorse batteryandstaple".into())], &[], None);
+    assert_eq!(secrets.text("correcthorse batteryandstaple, batteryandstaple"), "[redacted], [redacted]");
 }

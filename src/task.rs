@@ -24,6 +24,8 @@ pub struct Task {
     pub retries: u32,
     /// How often a browser or a worker died with it.
     pub losses: u32,
+    /// How long it has waited for outages to end.
+    pub waited_ms: u64,
 }
 
 impl Task {

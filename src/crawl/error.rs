@@ -34,6 +34,8 @@ pub enum Stop {
 
 pub enum Interrupt {
     BrowserLost,
+    /// `--max-time` ran out while the attempt waited for its turn.
+    OutOfTime,
     Fatal(CrawlError),
 }
 

@@ -10,6 +10,7 @@ use super::error::Interrupt;
 use super::{CrawlError, Crawler, Frontier, NETWORK};
 use crate::browser::{DownloadError, Tab, download};
 use crate::capture::Failure;
+use crate::task::Task;
 use crate::urls::host_and_port;
 
 /// After this long with no answer, a host's pages fail as their tries run out.
@@ -57,6 +58,7 @@ impl<F: Frontier> Crawler<F> {
     /// For a page that has no try left. If an outage is the cause, this pauses all that it affects, and says for how long.
     pub(super) async fn wait_out_outage(
         &self,
+        task: &Task,
         url: &Url,
         trouble: Trouble<'_>,
         tab: &mut Tab,
@@ -79,10 +81,11 @@ impl<F: Frontier> Crawler<F> {
             silence = self.frontier.note_silence(host).await?;
         }
         let limit = if is_throttled { THROTTLING_LIMIT } else { HOST_OUTAGE_LIMIT };
-        let silence = silence.filter(|silence| *silence < limit);
+        // Other pages may answer meanwhile, so the page's own wait counts too.
+        let silence = silence.filter(|silence| *silence < limit && u128::from(task.waited_ms) < limit.as_millis());
         if silence.is_some()
             && !is_throttled
-            && self.passes_probe(url, |trouble| trouble.suggests_outage(), tab).await?
+            && self.passes_probe(url, task.from_public, |trouble| trouble.suggests_outage(), tab).await?
         {
             // If the host was known to be away, it has only just come back.
             return Ok(silence.filter(|silence| !silence.is_zero()).map(|_| SHORTEST_PAUSE));
@@ -95,15 +98,22 @@ impl<F: Frontier> Crawler<F> {
         let last_answer = self.last_answer.lock().clone();
         let is_cut_off = |trouble: Trouble| matches!(trouble, Trouble::Failed(failure) if failure.reached_nobody());
         match last_answer.filter(|(at, url)| at.elapsed() > RECENT && host_and_port(url) != failed_host) {
-            Some((_, witness)) => Ok(!self.passes_probe(&witness, is_cut_off, tab).await?),
+            Some((_, witness)) => Ok(!self.passes_probe(&witness, true, is_cut_off, tab).await?),
             None => Ok(false),
         }
     }
 
     /// robots.txt is the one file that a crawler may always ask for.
-    async fn passes_probe(&self, url: &Url, is_bad: fn(Trouble) -> bool, tab: &mut Tab) -> Result<bool, Interrupt> {
+    async fn passes_probe(
+        &self,
+        url: &Url,
+        from_public: bool,
+        is_bad: fn(Trouble) -> bool,
+        tab: &mut Tab,
+    ) -> Result<bool, Interrupt> {
         self.wait_turn(url).await?;
-        let has_answered = match download(tab, &url.join("/robots.txt").expect("it is a web URL"), true, 0).await {
+        let has_answered = match download(tab, &url.join("/robots.txt").expect("it is a web URL"), from_public, 0).await
+        {
             Ok(file) => !is_bad(Trouble::Status(file.status)),
             Err(DownloadError::Failed(failure)) => !is_bad(Trouble::Failed(&failure)),
             Err(DownloadError::BrowserLost(lost)) => return Err(lost.into()),

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::crawler::Phase;
 use super::error::Interrupt;
 use super::outage::Trouble;
 use super::robots::Unreachable;
 use super::visit::Attempt;
-use super::{CrawlError, Crawler, Frontier};
+use super::{Crawler, Frontier};
 use crate::browser::Tab;
 use crate::capture::{Capture, Failure};
 use crate::task::{Skip, Task};
@@ -62,12 +63,15 @@ impl<F: Frontier> Crawler<F> {
     }
 
     /// Waits until a host's `Crawl-delay` and `Retry-After` allow one more request.
-    pub(super) async fn wait_turn(&self, url: &Url) -> Result<(), CrawlError> {
-        if self.is_live() {
-            let gap = self.robots.known(url).and_then(|rules| rules.crawl_delay()).unwrap_or_default();
-            tokio::time::sleep(self.frontier.book_turn(host_and_port(url), gap).await?).await;
+    pub(super) async fn wait_turn(&self, url: &Url) -> Result<(), Interrupt> {
+        if !self.is_live() {
+            return Ok(());
         }
-        Ok(())
+        let rules = self.robots.known(url).filter(|_| !self.config.options.ignore_robots);
+        let gap = rules.and_then(|rules| rules.crawl_delay()).unwrap_or_default();
+        let wait = self.frontier.book_turn(host_and_port(url), gap).await?;
+        let is_out_of_time = !wait.is_zero() && tokio::time::timeout(wait, self.reached(Phase::Draining)).await.is_ok();
+        if is_out_of_time { Err(Interrupt::OutOfTime) } else { Ok(()) }
     }
 
     /// What becomes of a link whose site's robots.txt could not be read.
@@ -82,7 +86,7 @@ impl<F: Frontier> Crawler<F> {
             // Another page is asking for it again.
             None => return Ok(Attempt::Wait(FIRST_BACK_OFF)),
         };
-        let pause = self.wait_out_outage(url, trouble, tab).await?;
+        let pause = self.wait_out_outage(task, url, trouble, tab).await?;
         Ok(pause.map_or(Attempt::Skipped(Skip::RobotsUnreadable), Attempt::Wait))
     }
 
@@ -106,8 +110,10 @@ impl<F: Frontier> Crawler<F> {
         };
         let asked = busy.and_then(|response| response.headers.retry_after());
         let wait = asked.unwrap_or(back_off_for(task));
+        let mut host_pause = Duration::ZERO;
         if asked.is_some() || matches!(trouble, Trouble::Status(429)) {
-            self.frontier.pause_host(task.host(), wait.min(MAX_RETRY_AFTER)).await?;
+            host_pause = wait.min(MAX_RETRY_AFTER);
+            self.frontier.pause_host(task.host(), host_pause).await?;
         }
         if wait > MAX_RETRY_AFTER {
             return Ok(None);
@@ -123,6 +129,6 @@ impl<F: Frontier> Crawler<F> {
         if busy.is_none() && capture.response().is_some() {
             return Ok(None);
         }
-        Ok(self.wait_out_outage(url, trouble, tab).await?.map(Attempt::Wait))
+        Ok(self.wait_out_outage(task, url, trouble, tab).await?.map(|pause| Attempt::Wait(pause.max(host_pause))))
     }
 }

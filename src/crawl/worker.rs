@@ -100,14 +100,17 @@ impl<F: Frontier> Crawler<F> {
             attempt = self.attempt(&lease.task, seat) => Some(attempt),
         };
         match attempt {
-            None => self.frontier.retry(lease, Duration::ZERO).await,
+            None | Some(Err(Interrupt::OutOfTime)) => self.frontier.retry(lease, Duration::ZERO).await,
             Some(Err(Interrupt::Fatal(error))) => Err(error),
             Some(Err(Interrupt::BrowserLost)) => {
                 lease.task.losses += 1;
                 let wait = lease.task.wait_after_loss();
                 self.frontier.retry(lease, wait).await
             }
-            Some(Ok(Attempt::Wait(pause))) => self.frontier.retry(lease, pause).await,
+            Some(Ok(Attempt::Wait(pause))) => {
+                lease.task.waited_ms += pause.as_millis() as u64;
+                self.frontier.retry(lease, pause).await
+            }
             Some(Ok(Attempt::Retry(after))) => {
                 lease.task.retries += 1;
                 self.frontier.retry(lease, after).await

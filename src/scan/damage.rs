@@ -1,10 +1,14 @@
 //! Finds what a power cut did to a scan: files that are missing, cut short or full of zeros.
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
+use super::layout::JOURNAL;
 use super::{Entry, Folder, Meta, Outcome, Scan, ScanError};
 
+const OLD_JOURNAL: &str = "meta/journal.old.jsonl";
 /// No file of a page, other than a download, starts or ends with this many zeros.
 const ZEROS: [u8; 32] = [0; 32];
 
@@ -27,7 +31,12 @@ impl Scan {
     }
 
     fn is_sound(&self, path: &str, start: u64, length: Option<u64>, checks_end: bool) -> bool {
-        let Some(file) = self.file(path).ok().and_then(|path| File::open(path).ok()) else { return false };
+        let Ok(path) = self.file(path) else { return false };
+        let file = match File::open(&path) {
+            Ok(file) => file,
+            // A whole folder is missing because someone wanted the space, and a file that we may not read can be sound.
+            Err(error) => return error.kind() != ErrorKind::NotFound || !path.parent().is_some_and(Path::exists),
+        };
         let size = file.metadata().map_or(0, |facts| facts.len());
         let end = length.map_or(size, |length| start.saturating_add(length));
         let has_content_at = |offset: u64| {
@@ -66,23 +75,32 @@ impl Scan {
     }
 
     /// Takes the damaged pages, and those that are `unwanted`, out of the journal. A crawl then loads them again.
+    /// As that can fail, the old journal and the pages' own files stay.
     pub fn forget_pages(&self, unwanted: impl Fn(&Entry) -> bool) -> Result<(), ScanError> {
         // A scan can be killed before it has a journal.
         let Ok(mut entries) = self.entries() else { return Ok(()) };
-        if !entries.by_ref().flatten().any(|entry| unwanted(&entry) || self.damaged_file(&entry).is_some())
+        if !entries.by_ref().map_while(Result::ok).any(|entry| unwanted(&entry) || self.damaged_file(&entry).is_some())
             && entries.damaged_lines == 0
         {
             return Ok(());
         }
+        self.remove(OLD_JOURNAL);
+        std::fs::copy(self.file(JOURNAL)?, self.file(OLD_JOURNAL)?).map_err(self.cannot_write(OLD_JOURNAL))?;
         let mut stale = Vec::new();
         self.rewrite_journal(|entry| {
-            let damaged = self.damaged_file(entry);
-            damaged.inspect(|path| tracing::warn!("loading {} again, as {path} is damaged", entry.task.url));
-            let is_kept = damaged.is_none() && !unwanted(entry);
-            let is_stale =
-                |path: &&String| !is_kept && (!Folder::is_shared(path) || !self.is_sound(path, 0, None, false));
+            let (damaged, url) = (self.damaged_file(entry), &entry.task.url);
+            if damaged.is_none() && !unwanted(entry) {
+                return Ok::<_, ScanError>(true);
+            }
+            if url.contains(crate::secrets::MARK) {
+                tracing::warn!("cannot load {url} again, as the scan does not keep the credential in that URL");
+                return Ok(true);
+            }
+            damaged.inspect(|path| tracing::warn!("loading {url} again, as {path} is damaged"));
+            // A download that is there is not fetched again.
+            let is_stale = |path: &&String| Folder::is_shared(path) && !self.is_sound(path, 0, None, false);
             stale.extend(entry.files.iter().filter(is_stale).cloned());
-            Ok::<_, ScanError>(is_kept)
+            Ok(false)
         })?;
         stale.iter().for_each(|path| self.remove(path));
         Ok(())

@@ -56,3 +56,12 @@ fn a_damaged_line_of_the_journal_costs_only_its_page() {
     resume(&scan.root, &[]).expect(0, "2 success");
     assert_eq!(site.hits("/1") + site.hits("/2"), 3);
 }
+
+#[test]
+fn a_folder_that_was_removed_is_no_damage() {
+    let site = Site::pages(&[("/", "page")]);
+    let scan = crawl(&[&site.url("/")]);
+    fs::remove_dir_all(scan.root.join("graphs")).unwrap();
+    resume(&scan.root, &[]).expect(0, "1 success");
+    assert_eq!(site.hits("/"), 1);
+}

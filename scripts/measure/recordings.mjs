@@ -12,6 +12,8 @@ import { PARTS, WEBVAC, browserPath, crawlArgs, recordsOf, run } from "./common.
 
 /** The unrecorded browser stays this long after a page has loaded. A recorded page runs slower, and gets longer. */
 const [PLAIN_MS, DWELL] = [1500, "5s"];
+/** Two loads can pick the same advert by chance, so a page that lacks one is loaded this many times more on both sides. */
+const RERUNS = 3;
 
 /** Two loads of a page differ in their parameters, in long numbers such as the time, and in which of a site's numbered hosts they pick. */
 const resourceOf = (/** @type {string} */ url) => url.split(/[?;#]/)[0].replace(/\d{9,}|(?<=\/\/[a-z]+)\d+(?=\.)/g, "N");
@@ -65,6 +67,22 @@ async function requestsOf(scan, { graph, files }) {
   return listed.flatMap(({ stdout }) => JSON.parse(stdout));
 }
 
+/**
+ * For each page that lacks any, those of its wanted resources that its graphs have no request for.
+ * @param {string} scan
+ * @param {Map<string, string[]>} wanted
+ */
+async function lackedBy(scan, wanted) {
+  /** @type {Map<string, string[]>} */
+  const lacking = new Map();
+  for (const record of recordsOf(scan)) {
+    const recorded = new Set((await requestsOf(scan, record)).flatMap(({ url, redirects }) => [url, ...redirects]).map(resourceOf));
+    const resources = (wanted.get(record.url) ?? []).filter((resource) => !recorded.has(resource));
+    if (resources.length > 0) lacking.set(record.url, resources);
+  }
+  return lacking;
+}
+
 export async function recordings() {
   const archives = process.env.RECORDINGS;
   if (!archives) return console.log("recordings: skipped, as RECORDINGS is not set");
@@ -86,14 +104,16 @@ export async function recordings() {
   console.log(`recordings: the graphs of ${records.length} pages are valid and replay to their DOM; pagegraph-query ${process.env.PAGEGRAPH_QUERY ? "validates them" : "was skipped"}`);
 
   const [{ request_headers: headers }] = await requestsOf(watched, records[0]);
-  const plain = await plainRequests(archives, records.map(({ url }) => url), headers.find((/** @type {any} */ { name }) => name === "user-agent").value);
-  const lacking = [];
-  for (const record of records) {
-    const recorded = new Set((await requestsOf(watched, record)).flatMap(({ url, redirects }) => [url, ...redirects]).map(resourceOf));
-    const wanted = plain.get(record.url) ?? [];
-    assert.ok(wanted.length > 0, `the unrecorded browser did not load ${record.url}`);
-    lacking.push(...wanted.filter((resource) => !recorded.has(resource)).map((resource) => `${record.url} lacks ${resource}`));
+  const userAgent = headers.find((/** @type {any} */ { name }) => name === "user-agent").value;
+  const plain = await plainRequests(archives, records.map(({ url }) => url), userAgent);
+  for (const { url } of records) assert.ok(plain.get(url)?.length, `the unrecorded browser did not load ${url}`);
+  let lacking = await lackedBy(watched, plain);
+  for (let rerun = 0; rerun < RERUNS && lacking.size > 0; rerun++) {
+    console.log(`recordings: loading ${[...lacking.keys()].join(" ")} again, for ${[...lacking.values()].flat().length} resources`);
+    const again = await plainRequests(archives, [...lacking.keys()], userAgent);
+    const steady = [...lacking].map(([url, resources]) => /** @type {const} */ ([url, resources.filter((resource) => again.get(url)?.includes(resource))]));
+    lacking = await lackedBy(await crawl("--dwell", DWELL, ...lacking.keys()), new Map(steady));
   }
-  assert.deepEqual(lacking, []);
-  console.log(`recordings: they have all ${[...plain.values()].flat().length} resources that an unrecorded browser asks for in two loads out of two`);
+  assert.deepEqual([...lacking], []);
+  console.log(`recordings: of ${[...plain.values()].flat().length} resources, they lack none that an unrecorded browser asks for in every load`);
 }

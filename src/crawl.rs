@@ -14,6 +14,7 @@ mod retry;
 mod robots;
 mod scope;
 mod sitemap;
+mod trouble;
 mod visit;
 mod worker;
 

@@ -50,13 +50,9 @@ impl Failure {
             "INCOMPLETE_CHUNKED_ENCODING",
             "HTTP2_SERVER_REFUSED_STREAM",
         ];
-        match self {
-            Self::Network { code } => {
-                TRANSIENT.contains(&code.trim_start_matches("net::ERR_")) || self.reached_nobody()
-            }
-            Self::TimedOut { .. } | Self::Crashed | Self::BrowserLost => true,
-            _ => false,
-        }
+        matches!(self, Self::TimedOut { .. } | Self::Crashed | Self::BrowserLost)
+            || self.has_code(&TRANSIENT)
+            || self.reached_nobody()
     }
 
     /// Whether no server was reached at all. In a long list, that mostly means a name that is dead.

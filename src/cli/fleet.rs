@@ -112,7 +112,7 @@ pub async fn run(command: QueueCommand) -> anyhow::Result<Exit> {
             if meta.interrupted {
                 tracing::warn!("the crawl is not finished, so this scan has only its pages so far");
             }
-            output::print(|out| writeln!(out, "{}", scan.root().display()))?;
+            output::print(|out| output::write_path(scan.root(), out))?;
             Ok(Exit::found_if(meta.interrupted || job.options.finds_fault_with(&meta.counts)))
         }
     }

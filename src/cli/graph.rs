@@ -406,5 +406,5 @@ fn view(source: &Source, output: Option<PathBuf>) -> anyhow::Result<Exit> {
         }
         None => vec![write(&source.only_graph()?, source.path.with_added_extension("html"))?],
     };
-    print(|out| written.iter().try_for_each(|path| writeln!(out, "{}", path.display())))
+    print(|out| written.iter().try_for_each(|path| output::write_path(path, out)))
 }

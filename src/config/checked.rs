@@ -221,8 +221,5 @@ fn parse_proxy(text: &str) -> Result<Proxy, String> {
         scheme @ ("http" | "https" | "socks4" | "socks5") => scheme,
         _ => return Err("expected an http, https, socks4 or socks5 URL".into()),
     };
-    Ok(Proxy {
-        server: format!("{scheme}://{}", &url[url::Position::BeforeHost..url::Position::AfterPort]),
-        credentials,
-    })
+    Ok(Proxy { server: format!("{scheme}://{}", crate::urls::host_and_port(&url)), credentials })
 }

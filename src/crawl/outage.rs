@@ -7,9 +7,10 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::error::Interrupt;
+use super::robots;
+use super::trouble::Trouble;
 use super::{CrawlError, Crawler, Frontier, NETWORK};
 use crate::browser::{DownloadError, Tab, download};
-use crate::capture::Failure;
 use crate::task::Task;
 use crate::urls::host_and_port;
 
@@ -23,32 +24,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 /// Any answer this recent shows that the network is there.
 const RECENT: Duration = Duration::from_secs(1);
 
-/// Why a request got no answer to keep.
-#[derive(Clone, Copy)]
-pub enum Trouble<'a> {
-    Status(u16),
-    Failed(&'a Failure),
-}
-
-impl Trouble<'_> {
-    pub fn may_pass(self) -> bool {
-        match self {
-            Self::Status(status) => [408, 429, 500, 502, 503, 504].contains(&status),
-            Self::Failed(failure) => failure.is_transient(),
-        }
-    }
-
-    /// Whether this is how a host that is away or overloaded looks.
-    fn suggests_outage(self) -> bool {
-        match self {
-            Self::Status(status) => [429, 502, 503, 504].contains(&status),
-            Self::Failed(failure) => {
-                matches!(failure, Failure::Network { .. } | Failure::TimedOut { .. }) && self.may_pass()
-            }
-        }
-    }
-}
-
 impl<F: Frontier> Crawler<F> {
     pub(super) async fn note_answer(&self, url: &Url) -> Result<(), CrawlError> {
         *self.last_answer.lock() = Some((Instant::now(), url.clone()));
@@ -60,7 +35,7 @@ impl<F: Frontier> Crawler<F> {
         &self,
         task: &Task,
         url: &Url,
-        trouble: Trouble<'_>,
+        trouble: &Trouble,
         tab: &mut Tab,
     ) -> Result<Option<Duration>, Interrupt> {
         if !trouble.suggests_outage() || self.config.options.retries == 0 || !self.is_live() {
@@ -85,7 +60,7 @@ impl<F: Frontier> Crawler<F> {
         let silence = silence.filter(|silence| *silence < limit && u128::from(task.waited_ms) < limit.as_millis());
         if silence.is_some()
             && !is_throttled
-            && self.passes_probe(url, task.from_public, |trouble| trouble.suggests_outage(), tab).await?
+            && self.passes_probe(url, task.from_public, Trouble::suggests_outage, tab).await?
         {
             // If the host was known to be away, it has only just come back.
             return Ok(silence.filter(|silence| !silence.is_zero()).map(|_| SHORTEST_PAUSE));
@@ -96,7 +71,7 @@ impl<F: Frontier> Crawler<F> {
     /// Asks the last other host that answered.
     async fn is_network_away(&self, failed_host: &str, tab: &mut Tab) -> Result<bool, Interrupt> {
         let last_answer = self.last_answer.lock().clone();
-        let is_cut_off = |trouble: Trouble| matches!(trouble, Trouble::Failed(failure) if failure.reached_nobody());
+        let is_cut_off = |trouble: &Trouble| matches!(trouble, Trouble::Failed(failure) if failure.reached_nobody());
         match last_answer.filter(|(at, url)| at.elapsed() > RECENT && host_and_port(url) != failed_host) {
             Some((_, witness)) => Ok(!self.passes_probe(&witness, true, is_cut_off, tab).await?),
             None => Ok(false),
@@ -108,14 +83,13 @@ impl<F: Frontier> Crawler<F> {
         &self,
         url: &Url,
         from_public: bool,
-        is_bad: fn(Trouble) -> bool,
+        is_bad: fn(&Trouble) -> bool,
         tab: &mut Tab,
     ) -> Result<bool, Interrupt> {
         self.wait_turn(url).await?;
-        let has_answered = match download(tab, &url.join("/robots.txt").expect("it is a web URL"), from_public, 0).await
-        {
-            Ok(file) => !is_bad(Trouble::Status(file.status)),
-            Err(DownloadError::Failed(failure)) => !is_bad(Trouble::Failed(&failure)),
+        let has_answered = match download(tab, &robots::address_for(url), from_public, 0).await {
+            Ok(file) => !is_bad(&Trouble::Status(file.status)),
+            Err(DownloadError::Failed(failure)) => !is_bad(&Trouble::Failed(failure)),
             Err(DownloadError::BrowserLost(lost)) => return Err(lost.into()),
         };
         if has_answered {

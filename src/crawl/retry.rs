@@ -6,8 +6,7 @@ use url::Url;
 
 use super::crawler::Phase;
 use super::error::Interrupt;
-use super::outage::Trouble;
-use super::robots::Unreachable;
+use super::trouble::Trouble;
 use super::visit::Attempt;
 use super::{Crawler, Frontier};
 use crate::browser::Tab;
@@ -45,13 +44,13 @@ impl<F: Frontier> Crawler<F> {
             self.frontier.pause_host(host_and_port(url), rest).await?;
         }
         match &rules.unreachable {
-            Some(Unreachable::Failed(Failure::PrivateAddress { .. })) => {
+            Some(Trouble::Failed(Failure::PrivateAddress { .. })) => {
                 return Ok((Some(Skip::PrivateAddress), is_used));
             }
-            Some(Unreachable::Failed(failure)) if is_used => {
+            Some(Trouble::Failed(failure)) if is_used => {
                 tracing::warn!("cannot read the robots.txt for {url}: {failure}")
             }
-            Some(Unreachable::Status(status)) if is_used => {
+            Some(Trouble::Status(status)) if is_used => {
                 tracing::warn!("cannot read the robots.txt for {url}: HTTP {status}")
             }
             _ => {}
@@ -80,11 +79,9 @@ impl<F: Frontier> Crawler<F> {
             return Ok(Attempt::Retry(2 * back_off_for(task)));
         }
         let rules = self.robots.known(url);
-        let trouble = match rules.as_ref().and_then(|rules| rules.unreachable.as_ref()) {
-            Some(Unreachable::Failed(failure)) => Trouble::Failed(failure),
-            Some(Unreachable::Status(status)) => Trouble::Status(*status),
-            // Another page is asking for it again.
-            None => return Ok(Attempt::Wait(FIRST_BACK_OFF)),
+        // If there is none, another page is asking for the file again.
+        let Some(trouble) = rules.as_ref().and_then(|rules| rules.unreachable.as_ref()) else {
+            return Ok(Attempt::Wait(FIRST_BACK_OFF));
         };
         let pause = self.wait_out_outage(task, url, trouble, tab).await?;
         Ok(pause.map_or(Attempt::Skipped(Skip::RobotsUnreadable), Attempt::Wait))
@@ -100,11 +97,13 @@ impl<F: Frontier> Crawler<F> {
     ) -> Result<Option<Attempt>, Interrupt> {
         let response = capture.response().filter(|response| response.challenger().is_none() && self.is_live());
         let busy = response.filter(|response| Trouble::Status(response.status).may_pass());
-        if busy.is_none() && capture.response().is_some() {
+        let has_answered = busy.is_none() && capture.response().is_some();
+        if has_answered {
             self.note_answer(url).await?;
         }
         let failure = capture.failure.as_ref().filter(|failure| failure.is_transient());
-        let Some(trouble) = busy.map(|response| Trouble::Status(response.status)).or(failure.map(Trouble::Failed))
+        let Some(trouble) =
+            busy.map(|response| Trouble::Status(response.status)).or(failure.cloned().map(Trouble::Failed))
         else {
             return Ok(None);
         };
@@ -126,9 +125,9 @@ impl<F: Frontier> Crawler<F> {
             return Ok(Some(Attempt::Retry(wait)));
         }
         // A page that timed out after its server had answered is only slow.
-        if busy.is_none() && capture.response().is_some() {
+        if has_answered {
             return Ok(None);
         }
-        Ok(self.wait_out_outage(task, url, trouble, tab).await?.map(|pause| Attempt::Wait(pause.max(host_pause))))
+        Ok(self.wait_out_outage(task, url, &trouble, tab).await?.map(|pause| Attempt::Wait(pause.max(host_pause))))
     }
 }

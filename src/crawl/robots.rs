@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use url::Url;
 
+use super::trouble::Trouble;
 use crate::browser::{BrowserLost, DownloadError, Tab, download};
 use crate::capture::Failure;
 use crate::urls::is_web;
@@ -26,18 +27,13 @@ const FAULT_LIFETIME: Duration = Duration::from_secs(1);
 pub struct Rules {
     robots: Robots,
     /// Why the file could not be had, if so. The RFC then disallows everything.
-    pub unreachable: Option<Unreachable>,
+    pub unreachable: Option<Trouble>,
     pub retry_after: Option<Duration>,
     pub sitemaps: Vec<Url>,
 }
 
-pub enum Unreachable {
-    Status(u16),
-    Failed(Failure),
-}
-
 impl Rules {
-    fn new(robots: Robots, unreachable: Option<Unreachable>) -> Self {
+    fn new(robots: Robots, unreachable: Option<Trouble>) -> Self {
         Self { robots, unreachable, retry_after: None, sitemaps: Vec::new() }
     }
 
@@ -66,7 +62,7 @@ impl Rules {
 
     fn is_transient(&self) -> bool {
         match &self.unreachable {
-            Some(Unreachable::Failed(failure)) => failure.is_transient(),
+            Some(Trouble::Failed(failure)) => failure.is_transient(),
             other => other.is_some(),
         }
     }
@@ -113,21 +109,25 @@ impl RobotsCache {
     }
 }
 
+pub fn address_for(url: &Url) -> Url {
+    url.join("/robots.txt").expect("it is a web URL")
+}
+
 async fn fetch(url: &Url, from_public: bool, tab: &mut Tab) -> Result<Arc<Rules>, BrowserLost> {
-    let address = url.join("/robots.txt").expect("it is a web URL");
+    let address = address_for(url);
     let rules = |robots, unreachable| Ok(Arc::new(Rules::new(robots, unreachable)));
     match download(tab, &address, from_public, MAX_BYTES).await {
         Ok(file) if file.status < 300 => Ok(Arc::new(Rules::parse(&file.bytes, &address))),
         Ok(file) if file.status < 500 && file.status != 429 => rules(Robots::allow_all(), None),
         Ok(file) => {
-            let closed = Rules::new(Robots::disallow_all(), Some(Unreachable::Status(file.status)));
+            let closed = Rules::new(Robots::disallow_all(), Some(Trouble::Status(file.status)));
             Ok(Arc::new(Rules { retry_after: file.headers.retry_after(), ..closed }))
         }
         Err(DownloadError::Failed(Failure::Network { code })) if code.ends_with("TOO_MANY_REDIRECTS") => {
             rules(Robots::allow_all(), None)
         }
         Err(DownloadError::Failed(Failure::Crashed) | DownloadError::BrowserLost(_)) => Err(BrowserLost),
-        Err(DownloadError::Failed(failure)) => rules(Robots::disallow_all(), Some(Unreachable::Failed(failure))),
+        Err(DownloadError::Failed(failure)) => rules(Robots::disallow_all(), Some(Trouble::Failed(failure))),
     }
 }
 

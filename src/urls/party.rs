@@ -40,7 +40,7 @@ pub fn is_web(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
 
-/// What a crawl's pace counts by.
+/// The host, and the port if the URL has one.
 pub fn host_and_port(url: &Url) -> &str {
     &url[url::Position::BeforeHost..url::Position::AfterPort]
 }

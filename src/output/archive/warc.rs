@@ -160,8 +160,7 @@ impl<W: Write> Writer<'_, W> {
         fields.push(("Content-Type", "application/http; msgtype=request".into()));
         fields.push(("WARC-Payload-Digest", format!("sha256:{}", sha256_hex(&sent))));
         let target = &url[Position::BeforePath..Position::AfterQuery];
-        let first_line =
-            format!("{} {target} HTTP/1.1\r\nhost: {}", hop.method, &url[Position::BeforeHost..Position::AfterPort]);
+        let first_line = format!("{} {target} HTTP/1.1\r\nhost: {}", hop.method, crate::urls::host_and_port(url));
         self.put(
             fields,
             &self.head(first_line, &hop.headers, hop.body.as_ref().map(|_| sent.len())),

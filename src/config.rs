@@ -9,7 +9,9 @@ mod seeds;
 mod serve;
 
 pub use checked::CrawlConfig;
+pub use cookies::read as read_cookies;
 pub use error::ConfigError;
+pub use lists::add_lines;
 pub use options::{BrowserOptions, CrawlOptions, OnAuthWall, PrivateOptions, Scope, Span};
 pub use seeds::{InputError, Seeds};
 pub use serve::{ServeError, Servers};

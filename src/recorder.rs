@@ -2,8 +2,10 @@
 
 mod assemble;
 mod batch;
+mod rewritable;
 mod schema;
 
 pub use assemble::{Message, Recorder, RecorderOptions};
 pub use batch::Batch;
+pub use rewritable::{Rewritable, Slots};
 pub use schema::*;

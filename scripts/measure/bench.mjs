@@ -14,15 +14,22 @@ const GENERATED = {
   nodes: (size) => "<p>x</p>".repeat(size / 2),
   links: (size) => `<div hidden>${'<a href="/a">x</a>'.repeat(size)}</div>`,
   mutations: (size) => `<p id=p></p><script>for (let i = 0; i < ${size}; i++) p.title = i</script>`,
+  spaces: (size) => `<p>a${" ".repeat(size)}b`,
+  appends: (size) => `<p id=p>a</p><script>for (let i = 0; i < ${size}; i++) p.firstChild.appendData("thirty characters more of text")</script>`,
+  styles: (size) => `<p id=p></p><script>for (let i = 0; i < ${size}; i++) p.style.setProperty("--property-" + i, i)</script>`,
+  reads: (size) => `<script>localStorage.a = "x".repeat(1e6); for (let i = 0; i < ${size}; i++) localStorage.a</script>`,
+  logs: (size) => `<script>for (let i = 0; i < ${size}; i++) console.log("x".repeat(1e6))</script>`,
 };
 
 async function growth() {
   const server = await serve(SITES, { generate: (path) => GENERATED[path.split("/")[1]]?.(Number(path.split("/")[2])) });
-  for (const path of ["nodes/10000", "nodes/100000", "links/2000", "links/20000", "mutations/100000", "mutations/1000000"]) {
+  const sizes = { nodes: 10_000, links: 2000, mutations: 100_000, spaces: 5e6, appends: 5000, styles: 300, reads: 1000, logs: 100 };
+  for (const path of Object.entries(sizes).flatMap(([kind, size]) => [`${kind}/${size}`, `${kind}/${10 * size}`])) {
     const { stdout, seconds, peak } = await runWatched(WEBVAC, crawlArgs([`http://localhost:${server.port}/${path}`]));
     const [{ graph }] = recordsOf(stdout);
-    assert.ok(!graph.partial && graph.edges > Number(path.split("/")[1]));
-    console.log(`${path}: ${seconds.toFixed(1)} s, webvac's peak ${peak.toFixed(0)} MB, ${graph.edges} edges`);
+    assert.ok(!graph.partial && (path.startsWith("spaces") || graph.edges > Number(path.split("/")[1])), path);
+    const megabytes = statSync(join(stdout.trim(), graph.path)).size / 2 ** 20;
+    console.log(`${path}: ${seconds.toFixed(1)} s, webvac's peak ${peak.toFixed(0)} MB, ${graph.edges} edges in ${megabytes.toFixed(0)} MB`);
   }
   server.close();
 }

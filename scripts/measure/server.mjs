@@ -2,7 +2,9 @@
 
 import { readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
+import { connect, createServer as createTcpServer } from "node:net";
 import { extname, join, normalize } from "node:path";
+import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
 
 /** @type {Record<string, string>} */
@@ -46,5 +48,20 @@ export async function serve(root, { latency = 0, port = 0, htmlType = TYPES[".ht
   });
   await new Promise((resolve) => server.listen(port, "127.0.0.1", () => resolve(null)));
   const close = () => server.close().closeAllConnections();
-  return { port: /** @type {import("node:net").AddressInfo} */ (server.address()).port, log, close };
+  const ownPort = portOf(server);
+  const goAway = (/** @type {number} */ ms) => (close(), setTimeout(() => server.listen(ownPort, "127.0.0.1"), ms));
+  return { port: ownPort, log, close, goAway };
+}
+
+const portOf = (/** @type {import("node:net").Server} */ server) => /** @type {import("node:net").AddressInfo} */ (server.address()).port;
+
+/**
+ * An address that leads each new connection to its `target` port, while the older ones stay open.
+ * @param {number} target
+ */
+export async function forward(target) {
+  const address = { port: 0, target };
+  const server = createTcpServer((client) => pipeline(client, connect(address.target, "127.0.0.1"), client, () => {})).unref();
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", () => resolve(null)));
+  return Object.assign(address, { port: portOf(server) });
 }

@@ -6,9 +6,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { BROWSER_ARGS, WEBVAC, crawlArgs, freePort, median, megabytes, processTree, recordsOf, run, runNamed, scratch, start, startRedis, startServer } from "./common.mjs";
-import { serve } from "./server.mjs";
+import { forward, serve } from "./server.mjs";
 
 const KILLS = 20;
+const OUTAGE_MS = 8000;
 let seed = 1;
 const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
 
@@ -19,6 +20,8 @@ async function treeSite(/** @type {number} */ usualSize) {
     `<title>Page ${number}</title>${[1, 2 * number, 2 * number + 1].filter((other) => other <= size).map((other) => `<a href=${other}>${other}</a>`)}
      <script>localStorage.seen = ${number}; document.body.append("Made by script")</script>`;
   const server = await serve(scratch, { generate: (path) => (/^\/\d+$/.test(path) ? page(Number(path.slice(1))) : undefined) });
+  // The site is away for a while in every soak.
+  void until(() => server.log.length > 0.4 * size).then(() => server.goAway(OUTAGE_MS));
   /** @param {string} scan */
   const check = (scan) => {
     const records = recordsOf(scan);
@@ -83,7 +86,7 @@ async function steady() {
 }
 
 /**
- * Three workers, of which two are killed and replaced, while `disrupt` takes a server away once.
+ * Three workers, of which two are killed and replaced, while `disrupt` takes a server away once, and Redis fails over.
  * @param {number} size
  * @param {string} store
  * @param {Record<string, string>} env
@@ -92,7 +95,11 @@ async function steady() {
 async function runFleet(size, store, env, disrupt) {
   const [site, port] = [await treeSite(size), await freePort()];
   let redis = await startRedis(port);
-  const queue = (/** @type {string[]} */ ...args) => ["queue", ...args, "--queue", `redis://127.0.0.1:${port}`, "--name", "soak"];
+  const [sparePort, address] = [await freePort(), await forward(port)];
+  const spare = await startRedis(sparePort);
+  const tell = (/** @type {number} */ to, /** @type {string} */ words) => run("redis-cli", ["-p", `${to}`, ...words.split(" ")]);
+  await tell(sparePort, `replicaof 127.0.0.1 ${port}`);
+  const queue = (/** @type {string[]} */ ...args) => ["queue", ...args, "--queue", `redis://127.0.0.1:${address.port}`, "--name", "soak"];
   await run(WEBVAC, queue("submit", "--store", store, "--lease", "5s", "--per-host", "6", ...site.args), env);
   const startWorker = () => start(WEBVAC, queue("work", "-q", "-j", "1", ...BROWSER_ARGS), { ...env, TMPDIR: scratch });
   const workers = [startWorker(), startWorker(), startWorker()];
@@ -109,17 +116,22 @@ async function runFleet(size, store, env, disrupt) {
       redis = await startRedis(port);
     }
   }
+  await until(async () => (await tell(sparePort, "info replication")).stdout.includes("master_link_status:up"));
+  assert.ok(workers.every(({ child }) => child.exitCode === null), "the crawl ended before the failover");
+  await tell(port, `replicaof 127.0.0.1 ${sparePort}`);
+  await tell(sparePort, "replicaof no one");
+  address.target = sparePort;
   for (const worker of workers) assert.equal((await worker.ended).code, 0, worker.stderr());
   const scan = (await run(WEBVAC, queue("collect", "-o", mkdtempSync(join(scratch, "out-"))), env)).stdout.trim();
   site.check(scan);
-  redis.child.kill("SIGKILL");
+  for (const { child } of [redis, spare]) child.kill("SIGKILL");
   return { site, scan };
 }
 
 async function fleet() {
   const { site, scan } = await runFleet(2000, join(scratch, "store"), {});
   await run(WEBVAC, ["diff", (await run(WEBVAC, crawlArgs(site.args))).stdout.trim(), scan]);
-  console.log(`fleet: ${site.size} pages equal a local crawl's, after two workers and Redis were killed`);
+  console.log(`fleet: ${site.size} pages equal a local crawl's, after two workers and Redis were killed, and Redis failed over`);
   site.close();
 }
 

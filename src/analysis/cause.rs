@@ -9,7 +9,8 @@ use crate::capture::ResourceKind;
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
 use crate::text::shortened;
 
-const MAX_CHAIN: usize = 1000;
+/// Real chains have under 40 links. With no limit, a page that is one long chain would cost its length squared.
+pub const MAX_CHAIN: usize = 100;
 
 /// How the step before depends on this one, and this one.
 pub type Step = (&'static str, Link);

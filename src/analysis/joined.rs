@@ -171,7 +171,7 @@ impl<'a> Analysis<'a> {
         format!("n{}", self.page.graph[node].id)
     }
 
-    /// The value of each attribute that an element had before the edge with this id.
+    /// The value of each attribute that an element had before the edge with this id, where the graph has it whole.
     pub(super) fn attributes(&self, element: NodeIndex, before: u64) -> IndexMap<&'a str, &'a str> {
         let mut edges: Vec<_> =
             self.page.graph.edges_directed(element, Direction::Incoming).map(|edge| edge.weight()).collect();
@@ -179,8 +179,12 @@ impl<'a> Analysis<'a> {
         let mut attributes = IndexMap::new();
         for edge in edges.into_iter().rev() {
             match edge.kind {
-                EdgeType::SetAttribute => drop(attributes.insert(edge.text(Key::Key), edge.text(Key::Value))),
-                EdgeType::DeleteAttribute => drop(attributes.shift_remove(edge.text(Key::Key))),
+                EdgeType::SetAttribute if edge.data.get(Key::Splice).is_none() => {
+                    drop(attributes.insert(edge.text(Key::Key), edge.text(Key::Value)))
+                }
+                EdgeType::SetAttribute | EdgeType::DeleteAttribute => {
+                    drop(attributes.shift_remove(edge.text(Key::Key)))
+                }
                 _ => {}
             }
         }

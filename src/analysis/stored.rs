@@ -1,6 +1,7 @@
 //! Storage accesses and HTTP cookies as one list.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 use url::Url;
@@ -9,7 +10,7 @@ use super::cookies::{date, is_deletion, is_refused};
 use super::joined::headers_of;
 use super::{Analysis, Link};
 use crate::capture::{Headers, SetCookie, cookie_in};
-use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
+use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType, Splice};
 use crate::urls::{is_web, party_of, party_of_text};
 
 pub struct Access<'a> {
@@ -17,14 +18,14 @@ pub struct Access<'a> {
     pub area: &'static str,
     pub action: &'static str,
     pub key: String,
-    pub value: Option<String>,
+    pub value: Option<Arc<str>>,
     /// For an HTTP cookie, the request whose response set it.
     pub actor: Link,
     pub party: String,
 }
 
 impl Access<'_> {
-    pub fn sets_cookie(&self) -> bool {
+    fn sets_cookie(&self) -> bool {
         self.area == "cookie" && self.action == "set"
     }
 
@@ -35,14 +36,42 @@ impl Access<'_> {
     }
 }
 
+/// The last value of each item, by its area, document and key.
+#[derive(Default)]
+struct StoredValues<'a>(HashMap<(NodeIndex, Option<i64>, &'a str), Arc<str>>);
+
+impl<'a> StoredValues<'a> {
+    fn of(&mut self, area: NodeIndex, edge: &'a Edge) -> Option<Arc<str>> {
+        let given = match serde_json::from_str(edge.data.text(Key::Value)?) {
+            Ok(Value::String(text)) => text,
+            Ok(Value::Null) => return None,
+            _ => edge.text(Key::Value).to_owned(),
+        };
+        let last = self.0.entry((area, edge.data.int(Key::FrameId), edge.text(Key::Key))).or_default();
+        match Splice::of(edge) {
+            None => *last = given.into(),
+            Some(splice) if splice.changes(last, &given) => {
+                let mut whole = last.to_string();
+                splice.apply(&mut whole, &given);
+                *last = whole.into();
+            }
+            Some(_) => {}
+        }
+        Some(last.clone())
+    }
+}
+
 impl<'a> Analysis<'a> {
     pub fn accesses(&self) -> Vec<Access<'a>> {
-        let mut accesses: Vec<Access> = Vec::new();
-        let value_of = |edge: &Edge| match serde_json::from_str(edge.data.text(Key::Value)?) {
-            Ok(Value::String(text)) => Some(text),
-            Ok(Value::Null) => None,
-            _ => Some(edge.text(Key::Value).to_owned()),
-        };
+        self.accesses_to(|_| true)
+    }
+
+    pub fn cookies_set(&self) -> impl Iterator<Item = Access<'a>> {
+        self.accesses_to(|area| area == NodeType::CookieJar).into_iter().filter(Access::sets_cookie)
+    }
+
+    fn accesses_to(&self, is_wanted: fn(NodeType) -> bool) -> Vec<Access<'a>> {
+        let (mut accesses, mut values) = (Vec::<Access>::new(), StoredValues::default());
         let mut contexts = HashMap::new();
         let mut refuses = |line: &str, edge: &Edge| {
             let root = self.frame_of(edge)?;
@@ -50,7 +79,9 @@ impl<'a> Analysis<'a> {
             Some(is_refused(line, origin, *is_cross_site))
         };
         for (source, edge, target) in self.page.edges() {
+            let holder = if edge.kind == EdgeType::StorageReadResult { source } else { target };
             let action = match edge.kind {
+                _ if !is_wanted(self.page.graph[holder].kind) => continue,
                 EdgeType::StorageSet => "set",
                 EdgeType::ReadStorageCall => "read",
                 EdgeType::DeleteStorage => "delete",
@@ -60,7 +91,7 @@ impl<'a> Analysis<'a> {
                         .last_mut()
                         .filter(|last| last.action == "read")
                         .into_iter()
-                        .for_each(|read| read.value = value_of(edge));
+                        .for_each(|read| read.value = values.of(holder, edge));
                     continue;
                 }
                 _ => continue,
@@ -70,7 +101,7 @@ impl<'a> Analysis<'a> {
                 NodeType::LocalStorage => "local",
                 _ => "session",
             };
-            let (actor, value) = (self.actor(source, edge), value_of(edge));
+            let (actor, value) = (self.actor(source, edge), values.of(holder, edge));
             let action = match value.as_deref().filter(|_| (area, action) == ("cookie", "set")) {
                 Some(line) if refuses(line, edge) == Some(true) => "blocked",
                 Some(line) if is_deletion(line, self.time_of(edge)) => "delete",
@@ -100,7 +131,7 @@ impl<'a> Analysis<'a> {
                     area: "cookie",
                     action: take_action(&cookie, &mut lines, now),
                     key: cookie.name,
-                    value: Some(cookie.value),
+                    value: Some(cookie.value.into()),
                     actor: Link::Request(index),
                     party: party_of_text(url).unwrap_or_default(),
                 }));

@@ -66,7 +66,7 @@ impl Analysis<'_> {
                     .saturating_add(request.size().filter(|_| hop + 1 == request.hops.len()).unwrap_or_default());
             }
         }
-        for access in self.accesses().into_iter().filter(|access| access.sets_cookie()) {
+        for access in self.cookies_set() {
             parties.entry(access.party).or_default().cookies.insert(access.key);
         }
         merge_summaries(parties.into_iter().map(|(party, summary)| PartySummary {

@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use scraper::{Html, Selector};
 use serde::Serialize;
 
+use super::cause::MAX_CHAIN;
 use super::{Analysis, Link};
 use crate::graph::{Key, NodeIndex, NodeType, Replay};
 use crate::text::shortened;
@@ -113,7 +114,11 @@ impl Analysis<'_> {
             id: self.id_of(link),
             party: self.party_of(link),
         };
-        relation.map(|relation| (relation, link)).into_iter().chain(self.chain(link)).map(cause).collect()
+        let mut chain: Vec<_> = self.chain(link).collect();
+        if chain.len() == MAX_CHAIN && self.cause(chain[MAX_CHAIN - 1].1).is_some() {
+            chain.extend(self.page.page_root().map(|root| ("through further causes from", Link::Document(root))));
+        }
+        relation.map(|relation| (relation, link)).into_iter().chain(chain).map(cause).collect()
     }
 
     /// In every frame as it stood at the end. If nothing there matches, among the elements that were removed or never inserted.

@@ -30,7 +30,7 @@ impl Text {
     }
 
     /// `serde_json` hands over lone surrogates as three bytes each, as WTF-8 has them.
-    fn from_wtf8(mut bytes: &[u8]) -> Self {
+    pub fn from_wtf8(mut bytes: &[u8]) -> Self {
         if let Ok(text) = std::str::from_utf8(bytes) {
             return text.into();
         }

@@ -215,7 +215,7 @@ impl Run {
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
         };
-        let stop = session::run(&crawler, signals, bar).await;
+        let stop = session::run(&crawler, signals, Duration::MAX, bar).await;
         progress::end_bar();
 
         let (storage, left, named_are_left) = crawler.frontier.close();

@@ -16,6 +16,9 @@ use crate::fleet::{self, Job, Queue, QueueFrontier, Store};
 use crate::output::export::Format;
 use crate::scan::{Scan, names_secrets};
 
+/// After a signal, pages that are not stored by then are left to the other workers.
+const UPLOAD_GRACE: Duration = Duration::from_secs(10);
+
 #[derive(Args)]
 pub struct Address {
     /// The Redis or Valkey server, as redis://[:PASSWORD@]HOST or rediss://
@@ -183,7 +186,7 @@ async fn work(
         session::page_reporter(false),
     );
     let renewal = async { Stop::Error(crawler.frontier.renew_leases(job.lease.0).await.into()) };
-    let stop = session::run(&crawler, Signals::listen()?, renewal).await;
+    let stop = session::run(&crawler, Signals::listen()?, UPLOAD_GRACE, renewal).await;
     crawler.frontier.leave().await;
     Ok(session::exit_for(stop.as_ref())?.unwrap_or(Exit::Done))
 }

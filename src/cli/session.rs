@@ -2,9 +2,11 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
 use super::exit::{Exit, Usage};
 use super::{log, progress};
@@ -64,19 +66,21 @@ pub fn page_reporter(jsonl: bool) -> impl Fn(&Entry) {
     }
 }
 
-/// A first signal stops the crawl in good order, and a second ends the process.
+/// A first signal stops the crawl in good order, taking no longer than `grace`. A second ends the process.
 pub async fn run<F: Frontier>(
     crawler: &Arc<Crawler<F>>,
     mut signals: Signals,
+    grace: Duration,
     alongside: impl Future<Output = Stop>,
 ) -> Option<Stop> {
-    let stopper = crawler.clone();
+    let (stopper, (signalled, first_signal)) = (crawler.clone(), oneshot::channel());
     tokio::spawn(async move {
         let number = tokio::select! {
             number = signals.next() => number,
             () = READER_IS_GONE.notified() => libc::SIGPIPE,
         };
         stopper.stop(Stop::Signal(number));
+        let _ = signalled.send(number);
         std::process::exit(128 + signals.next().await);
     });
     let companion = async {
@@ -86,6 +90,7 @@ pub async fn run<F: Frontier>(
     tokio::select! {
         stop = crawler.run() => stop,
         never = companion => never,
+        Ok(number) = first_signal.then(|number| tokio::time::sleep(grace).map(move |()| number)) => Some(Stop::Signal(number)),
     }
 }
 

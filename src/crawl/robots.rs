@@ -40,7 +40,7 @@ impl Rules {
     /// Site owners write an agent's name with its version or other words, which are no part of the token.
     fn parse(bytes: &[u8], address: &Url) -> Self {
         static LONG_NAME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(&format!(r"(?i)(user-agent[ \t]*:[ \t]*{AGENT})[/ \t][^\r\n]*")).expect("it is valid")
+            Regex::new(&format!(r"(?i)(user-agent[ \t]*:[ \t]*{AGENT})[/,; \t][^\r\n]*")).expect("it is valid")
         });
         static SITEMAP: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?imR)^[ \t]*site-?map[ \t]*:[ \t]*([^\s#]+)").expect("it is valid"));
@@ -134,7 +134,8 @@ async fn fetch(url: &Url, from_public: bool, tab: &mut Tab) -> Result<Arc<Rules>
 #[test]
 fn escaped_wildcards_long_agent_names_and_relative_sitemaps_are_read() {
     let at = |path: &str| Url::parse("https://a.test/").unwrap().join(path).unwrap();
-    let text = "User-agent: webvac crawler\r\nDisallow: /foo-%24\r\nDisallow: /a-%2A.html\r\nSitemap: /pages.xml\r\n";
+    let text =
+        "User-agent: webvac, a crawler\r\nDisallow: /foo-%24\r\nDisallow: /a-%2A.html\r\nSitemap: /pages.xml\r\n";
     let rules = Rules::parse(text.as_bytes(), &at("/robots.txt"));
     let allowed = ["/foo-$", "/foo-%24", "/a-*.html", "/foo-", "/a-b.html"].map(|path| rules.allow(&at(path)));
     assert_eq!((allowed, rules.sitemaps), ([false, false, false, true, true], vec![at("/pages.xml")]));

@@ -8,7 +8,7 @@ local work, state = prefix .. "work", prefix .. "state"
 local settings = redis.call("HMGET", state, "per_host", "delay", "lease", "max_depth", "max_pages", "max_time")
 local per_host, delay, lease = tonumber(settings[1]), tonumber(settings[2]), tonumber(settings[3])
 local max_depth, max_pages, max_time = tonumber(settings[4]), tonumber(settings[5]), tonumber(settings[6])
-if not per_host then return redis.error_reply("the crawl is gone from Redis; run Redis with appendonly yes") end
+if not per_host then return redis.error_reply("GONE the crawl has no state") end
 local clock = redis.call("TIME")
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
@@ -84,6 +84,11 @@ local function is_finished()
 end
 
 local steps = {}
+
+function steps.open()
+  if redis.call("EXISTS", work) == 0 then redis.call("XGROUP", "CREATE", work, "workers", "0", "MKSTREAM") end
+  return 1
+end
 
 function steps.offer()
   for index = 2, #ARGV do offer(ARGV[index]) end

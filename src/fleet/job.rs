@@ -16,7 +16,7 @@ const OUTAGE_LIMIT: Duration = Duration::from_secs(600);
 pub enum QueueError {
     #[error("{0}")]
     Usage(String),
-    #[error("Redis failed: {0}\nhint: check --queue, its password, and that the server runs")]
+    #[error("{}", explain(.0))]
     Redis(#[from] ::redis::RedisError),
     #[error(
         "the store failed: {0}\nhint: a folder must be at the same path on every machine; for S3, check the AWS_* variables"
@@ -28,6 +28,19 @@ pub enum QueueError {
     Scan(#[from] crate::scan::ScanError),
     #[error(transparent)]
     Export(#[from] crate::output::export::ExportError),
+}
+
+fn explain(error: &::redis::RedisError) -> String {
+    match (error.redirect_node(), error.code()) {
+        (Some((node, _)), _) => format!(
+            "this Redis is part of a cluster, which keeps the crawl on another node\nhint: give {node} in --queue"
+        ),
+        (_, Some("GONE" | "NOGROUP")) => "the crawl is gone from Redis, which lost or evicted its keys\n\
+            hint: run Redis with `appendonly yes` and `maxmemory-policy noeviction`, and submit the crawl again"
+            .into(),
+        (_, Some("OOM")) => "Redis is out of memory\nhint: raise its maxmemory, and start the workers again".into(),
+        _ => format!("Redis failed: {error}\nhint: check --queue, its password, and that the server runs"),
+    }
 }
 
 impl From<QueueError> for CrawlError {

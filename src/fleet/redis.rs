@@ -1,11 +1,13 @@
 //! A crawl's keys in Redis. The steps themselves are in `frontier.lua`.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use rayon::prelude::*;
-use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-use redis::{AsyncCommands, Cmd, FromRedisValue, RedisError, RetryMethod, Script};
+use redis::aio::MultiplexedConnection;
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, FromRedisValue, InfoDict, RedisError, RedisResult, RetryMethod, Script,
+};
 use serde::{Deserialize, Serialize};
 
 use super::job::{Job, QueueError, riding_out};
@@ -16,7 +18,9 @@ const BATCH: usize = 2000;
 
 #[derive(Clone)]
 pub struct Queue {
-    connection: ConnectionManager,
+    client: Client,
+    /// Dropped after a fault. After a failover the old one still works, but leads to a replica.
+    connection: Arc<tokio::sync::Mutex<Option<MultiplexedConnection>>>,
     name: String,
 }
 
@@ -38,7 +42,9 @@ pub(super) fn ticket(task: &Task) -> String {
 }
 
 fn is_transient(error: &RedisError) -> bool {
-    error.is_io_error() || error.code() == Some("BUSY") || !matches!(error.retry_method(), RetryMethod::NoRetry)
+    let is_waited_out = ["BUSY", "READONLY", "NOREPLICAS"].contains(&error.code().unwrap_or_default());
+    let may_pass = !matches!(error.retry_method(), RetryMethod::NoRetry) && error.redirect_node().is_none();
+    error.is_io_error() || is_waited_out || may_pass
 }
 
 impl Queue {
@@ -49,16 +55,35 @@ impl Queue {
             return Err(QueueError::Usage("--name takes letters, digits, dots, dashes and underscores".into()));
         }
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let client = redis::Client::open(url).map_err(|_| {
+        let client = Client::open(url).map_err(|_| {
             QueueError::Usage("--queue takes a URL such as redis://:PASSWORD@HOST:6379 or rediss://HOST".into())
         })?;
-        let config = ConnectionManagerConfig::new()
-            .set_number_of_retries(0)
-            .set_connection_timeout(Some(Duration::from_secs(10)))
-            .set_response_timeout(Some(Duration::from_secs(30)));
-        let mut connection = ConnectionManager::new_with_config(client, config).await?;
-        redis::cmd("PING").exec_async(&mut connection).await?;
-        Ok(Self { connection, name: name.into() })
+        let queue = Self { client, connection: Arc::default(), name: name.into() };
+        // Tried once, so that a wrong address is found at once.
+        queue.try_once(async |mut connection| redis::cmd("PING").exec_async(&mut connection).await).await?;
+        Ok(queue)
+    }
+
+    async fn try_once<T, F: Future<Output = RedisResult<T>>>(
+        &self,
+        action: impl Fn(MultiplexedConnection) -> F,
+    ) -> RedisResult<T> {
+        let mut kept = self.connection.lock().await;
+        let connection = match &*kept {
+            Some(connection) => connection.clone(),
+            None => {
+                let config = AsyncConnectionConfig::new()
+                    .set_connection_timeout(Some(Duration::from_secs(10)))
+                    .set_response_timeout(Some(Duration::from_secs(30)));
+                kept.insert(self.client.get_multiplexed_async_connection_with_config(&config).await?).clone()
+            }
+        };
+        drop(kept);
+        let result = action(connection).await;
+        if result.as_ref().is_err_and(is_transient) {
+            *self.connection.lock().await = None;
+        }
+        result
     }
 
     fn key(&self, part: &str) -> String {
@@ -66,15 +91,27 @@ impl Queue {
     }
 
     async fn command<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, QueueError> {
-        Ok(riding_out("Redis", is_transient, || async { command.query_async(&mut self.connection.clone()).await })
-            .await?)
+        let query = |mut connection| async move { command.query_async(&mut connection).await };
+        Ok(riding_out("Redis", is_transient, || self.try_once(query)).await?)
     }
 
     pub(super) async fn step<T: FromRedisValue>(&self, name: &str, arguments: &[String]) -> Result<T, QueueError> {
-        let call = || async {
-            STEPS.key(self.key("")).arg(name).arg(arguments).invoke_async(&mut self.connection.clone()).await
+        let invoke = |mut connection| async move {
+            STEPS.key(self.key("")).arg(name).arg(arguments).invoke_async(&mut connection).await
         };
-        Ok(riding_out("Redis", is_transient, call).await?)
+        Ok(riding_out("Redis", is_transient, || self.try_once(invoke)).await?)
+    }
+
+    /// A server that evicts would drop parts of a crawl with no word. One that will not say is trusted.
+    async fn refuse_eviction(&self) -> Result<(), QueueError> {
+        let Ok(memory) = self.command::<InfoDict>(redis::cmd("INFO").arg("memory")).await else { return Ok(()) };
+        let policy = memory.get::<String>("maxmemory_policy").unwrap_or_default();
+        if memory.get::<u64>("maxmemory") > Some(0) && policy.starts_with("allkeys") {
+            return Err(QueueError::Usage(format!(
+                "this Redis evicts keys ({policy}), and would lose pages\nhint: set its maxmemory-policy to noeviction"
+            )));
+        }
+        Ok(())
     }
 
     pub async fn is_taken(&self) -> Result<bool, QueueError> {
@@ -83,6 +120,7 @@ impl Queue {
 
     /// The job is written last, so no worker starts on half a list. A submit that was cut short can be repeated.
     pub async fn submit(&self, job: &Job, seeds: &[String]) -> Result<(), QueueError> {
+        self.refuse_eviction().await?;
         let (options, state) = (&job.options, self.key("state"));
         let milliseconds = |span: crate::config::Span| span.0.as_millis() as u64;
         let unlimited = 1 << 52;
@@ -95,9 +133,7 @@ impl Queue {
             ("max_time", options.max_time.map_or(unlimited, milliseconds)),
         ];
         self.command::<()>(&Cmd::hset_multiple(&state, &settings)).await?;
-        let created: Result<(), _> =
-            self.connection.clone().xgroup_create_mkstream(self.key("work"), "workers", "0").await;
-        created.or_else(|error| if error.code() == Some("BUSYGROUP") { Ok(()) } else { Err(error) })?;
+        self.step::<()>("open", &[]).await?;
         for batch in seeds.chunks(BATCH) {
             self.step::<()>("offer", &batch.par_iter().map(|url| ticket(&Task::seed(url.clone()))).collect::<Vec<_>>())
                 .await?;

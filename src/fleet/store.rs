@@ -1,15 +1,19 @@
 //! Where workers leave their results: a shared folder, or an S3 bucket.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{Error, ObjectStore, ObjectStoreExt, PutPayload, RetryConfig};
+use object_store::{ClientConfigKey, Error, ObjectStore, ObjectStoreExt, PutPayload, RetryConfig};
 
 use super::job::{Job, QueueError, riding_out};
 
 const SEEDS: &str = "seeds.txt";
+const LONGEST_TRANSFER: Duration = Duration::from_secs(3600);
+/// An upload gets a minute, and more by its size at this speed. After that it is taken for stalled.
+const SLOWEST_BYTES_PER_SECOND: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Store {
@@ -48,6 +52,7 @@ impl Store {
             "AWS_ACCESS_KEY_ID",
             "AWS_WEB_IDENTITY_TOKEN_FILE",
             "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI",
             "AWS_METADATA_ENDPOINT",
         ]
         .into_iter()
@@ -56,8 +61,9 @@ impl Store {
             return Err(QueueError::Usage("S3 needs credentials\nhint: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_METADATA_ENDPOINT for an instance role".into()));
         }
         let retry = RetryConfig { max_retries: 2, ..RetryConfig::default() };
-        let objects =
-            AmazonS3Builder::from_env().with_bucket_name(bucket).with_allow_http(true).with_retry(retry).build()?;
+        let timeout = AmazonS3ConfigKey::Client(ClientConfigKey::Timeout);
+        let builder = AmazonS3Builder::from_env().with_config(timeout, format!("{}s", LONGEST_TRANSFER.as_secs()));
+        let objects = builder.with_bucket_name(bucket).with_allow_http(true).with_retry(retry).build()?;
         Ok(Self { objects: Arc::new(objects), prefix: format!("{prefix}/{}", job.meta.scan_id) })
     }
 
@@ -73,7 +79,12 @@ impl Store {
 
     pub(super) async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), QueueError> {
         let (path, payload) = (self.path(name), PutPayload::from(bytes));
-        Ok(riding_out("the store", is_transient, || self.objects.put(&path, payload.clone())).await.map(drop)?)
+        let limit = Duration::from_secs(60 + (payload.content_length() / SLOWEST_BYTES_PER_SECOND) as u64);
+        let upload = || async {
+            let outcome = tokio::time::timeout(limit, self.objects.put(&path, payload.clone())).await;
+            outcome.map_err(|stall| Error::Generic { store: "upload", source: stall.into() })?
+        };
+        Ok(riding_out("the store", is_transient, upload).await.map(drop)?)
     }
 
     pub(super) async fn get(&self, name: &str) -> Result<Vec<u8>, QueueError> {

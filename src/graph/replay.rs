@@ -8,7 +8,7 @@ use ego_tree::iter::Edge as Step;
 use ego_tree::{NodeId, NodeRef, Tree};
 use indexmap::IndexMap;
 
-use super::{Edge, EdgeType, Key, Node, NodeIndex, NodeType, PageGraph};
+use super::{Edge, EdgeType, Key, Node, NodeIndex, NodeType, PageGraph, Splice};
 use crate::capture::Text;
 
 const RAW_TEXT: [&str; 8] = ["script", "style", "xmp", "iframe", "noembed", "noframes", "plaintext", "noscript"];
@@ -25,6 +25,8 @@ pub fn is_void(tag: &str) -> bool {
 struct Replayed {
     node: Option<NodeIndex>,
     attributes: IndexMap<Text, Text>,
+    /// A text node's text, if the graph has that as a splice.
+    spliced: Option<String>,
     /// A shadow root or a template's content.
     hosted: Option<NodeId>,
 }
@@ -72,8 +74,22 @@ impl<'a> Replay<'a> {
             }
             EdgeType::RemoveNode => self.tree.get_mut(id)?.detach(),
             EdgeType::SetAttribute if !edge.data.flag(Key::IsStyle) => {
-                let value = edge.data.exact_text(Key::Value).unwrap_or_default();
-                self.tree.get_mut(id)?.value().attributes.insert(edge.data.exact_text(Key::Key)?, value);
+                let (name, mut value) =
+                    (edge.data.exact_text(Key::Key)?, edge.data.exact_text(Key::Value).unwrap_or_default());
+                if let Some(splice) = Splice::of(edge) {
+                    let mut whole = self.tree.get(id)?.value().attributes.get(&name)?.to_string();
+                    splice.apply(&mut whole, &value);
+                    value = Text::from(&*whole);
+                }
+                self.tree.get_mut(id)?.value().attributes.insert(name, value);
+            }
+            EdgeType::CreateNode => {
+                let (splice, old) = (Splice::of(edge)?, *self.by_node_id.get(&node.data.int(Key::Replaces)?)?);
+                let written = self.node(self.tree.get(old)?);
+                let whole = self.tree.get_mut(old)?.value().spliced.take();
+                let mut whole = whole.or_else(|| Some(written.data.exact_text(Key::Text)?.to_string()))?;
+                splice.apply(&mut whole, &node.data.exact_text(Key::Text)?);
+                self.tree.get_mut(id)?.value().spliced = Some(whole);
             }
             EdgeType::DeleteAttribute if !edge.data.flag(Key::IsStyle) => {
                 self.tree.get_mut(id)?.value().attributes.shift_remove(&edge.data.exact_text(Key::Key)?);
@@ -136,7 +152,8 @@ impl<'a> Replay<'a> {
 
     fn open(&self, at: NodeRef<Replayed>, scripting: bool, marker: Option<&str>, html: &mut String) {
         let node = self.node(at);
-        let text = || node.data.exact_text(Key::Text).unwrap_or_default();
+        let spliced = || at.value().spliced.as_deref().map(Text::from);
+        let text = || spliced().or_else(|| node.data.exact_text(Key::Text)).unwrap_or_default();
         let _ = match (node.kind, node.text(Key::Kind)) {
             (NodeType::TextNode, "comment") => write!(html, "<!--{}-->", &*text()),
             (NodeType::TextNode, "instruction") => write!(html, "<?{}?>", &*text()),

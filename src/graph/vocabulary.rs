@@ -129,6 +129,7 @@ named!(
         Resolved = "webvac resolved",
         ResponseHeaders = "webvac response headers",
         SentAt = "webvac sent at",
+        Splice = "webvac splice",
         Stack = "webvac stack",
         StyleProperty = "webvac style property",
         Synthetic = "webvac synthetic",

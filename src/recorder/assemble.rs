@@ -14,10 +14,10 @@ macro_rules! files {
 
 /// In the order that they are evaluated. They are written as modules, and joined into one scope.
 const FILES: &[&str] = files! {
-    "core/natives" "core/hub" "core/wrap" "core/errors" "core/events" "core/holds" "core/stream" "core/values"
-    "dom/tree" "dom/loads" "hooks/caller" "hooks/watched" "hooks/calls" "hooks/fetch_later" "hooks/listeners"
-    "page/idle" "page/snapshot" "dom/documents" "hooks/acting" "hooks/indirections" "hooks/styles" "hooks/svg"
-    "hooks/mutators" "hooks/storage" "page/actions" "page/error_events" "start"
+    "core/natives" "core/hub" "core/wrap" "core/errors" "core/events" "core/holds" "core/rewrites" "core/stream"
+    "core/values" "dom/tree" "dom/loads" "hooks/caller" "hooks/watched" "hooks/calls" "hooks/fetch_later"
+    "hooks/listeners" "page/idle" "page/snapshot" "dom/documents" "hooks/acting" "hooks/indirections" "hooks/styles"
+    "hooks/svg" "hooks/mutators" "hooks/storage" "page/actions" "page/error_events" "start"
 };
 
 /// A parked tab's blank page, or the browser's error page.

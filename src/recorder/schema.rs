@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Rewritable;
 use crate::capture::{CallRef, FunctionRef, ListenerRef, NameRef, NodeRef, SiteRef, Text, TextRef};
 
 /// An event's name, and the name and Rust type of each field.
@@ -46,10 +47,10 @@ events! {
     Children { parent: NodeRef, children: Vec<NodeRef> }
     Adopt { node: NodeRef, document: NodeRef }
     /// With no value, the attribute was removed.
-    Attribute { element: NodeRef, name: Text, value: Option<Text> }
+    Attribute { element: NodeRef, name: Text, value: Option<Rewritable> }
     /// All of an element's attributes as they now stand.
     Attributes { element: NodeRef, attributes: Vec<(Text, Text)> }
-    TextEdit { node: NodeRef, data: Text }
+    TextEdit { node: NodeRef, data: Rewritable }
     /// Text that is about to be given to `document.write`. `running` is that document's current script element.
     Written { document: NodeRef, running: NodeRef, text: Text }
 
@@ -74,7 +75,7 @@ events! {
     ListenerFired { id: ListenerRef, is_trusted: bool }
 
     /// A write to `document.cookie` has the whole line as its `key`, and no `value`.
-    Storage { area: StorageArea, access: StorageAccess, document: NodeRef, key: Text, value: Option<Text> }
+    Storage { area: StorageArea, access: StorageAccess, document: NodeRef, key: Text, value: Option<Rewritable> }
     /// `args` and `result` are JSON.
     Call {
         id: CallRef, document: NodeRef, name: Text, is_builtin: bool, args: Text, result: Option<Text>, threw: bool,
@@ -146,7 +147,7 @@ pub enum DeferredKind {
     Form,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StorageArea {
     Cookie,

@@ -96,8 +96,7 @@ fn credentials_turn_site_isolation_on() {
     assert_eq!(site.hits("/spinning.html"), 1);
 }
 
-#[test]
-fn webrtc_passes_neither_the_guard_nor_a_proxy() {
+fn assert_webrtc_passes_neither_the_guard_nor_a_proxy(browser: &str) {
     let tcp = TcpListener::bind("127.0.0.2:0").unwrap();
     let udp = UdpSocket::bind(tcp.local_addr().unwrap()).unwrap();
     tcp.set_nonblocking(true).and(udp.set_nonblocking(true)).unwrap();
@@ -117,11 +116,19 @@ fn webrtc_passes_neither_the_guard_nor_a_proxy() {
             std::iter::from_fn(|| udp.recv(&mut [0; 9]).ok()).count() > 0,
         ]
     };
-    for browser in both_browsers() {
-        assert_eq!(reaches(&[&browser, &public, "--allow-private"]), [true, true], "{browser}");
-        assert_eq!(reaches(&[&browser, &public]), [false, false], "{browser}");
-        assert_eq!(reaches(&[&browser, &proxy, "--allow-private"]), [false, false], "{browser}");
-    }
+    assert_eq!(reaches(&[browser, &public, "--allow-private"]), [true, true]);
+    assert_eq!(reaches(&[browser, &public]), [false, false]);
+    assert_eq!(reaches(&[browser, &proxy, "--allow-private"]), [false, false]);
+}
+
+#[test]
+fn webrtc_is_confined_in_the_headless_shell() {
+    assert_webrtc_passes_neither_the_guard_nor_a_proxy(&both_browsers()[0]);
+}
+
+#[test]
+fn webrtc_is_confined_in_the_full_browser() {
+    assert_webrtc_passes_neither_the_guard_nor_a_proxy(&both_browsers()[1]);
 }
 
 #[test]

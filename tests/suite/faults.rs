@@ -1,63 +1,68 @@
 use crate::support::*;
 
+/// Crawls these pages of a site that is full of bad ones, and a fine page, which must not suffer for them.
+fn crawl_bad_pages(paths: &[&str], timeout: &str) -> Scan {
+    let site = Site::new(|seen| match &*seen.path {
+        "/download" => {
+            ok("bytes").header("content-disposition", "attachment").header("content-type", "application/zip")
+        }
+        "/redirects" => redirect("/redirects"),
+        "/silent" => ok("").ending(Ending::NoAnswer),
+        "/stalled" => ok("<p>start").ending(Ending::Stall),
+        "/stalled-image" => ok("<p>text<img src=silent>"),
+        "/huge" => ok("").header("content-length", "99999999999").ending(Ending::Stall),
+        "/empty-error" => ok("").status(410),
+        "/no-content" => ok("").status(204),
+        "/fine" => ok("fine"),
+        path => ok(page_file(&format!("faults{path}.html"))),
+    });
+    let urls: Vec<_> = paths.iter().chain(&["/fine"]).map(|path| site.url(path)).collect();
+    let options = ["--timeout", timeout, "--retries", "0", "-j", "3"];
+    let scan = crawl(&urls.iter().map(String::as_str).chain(options).collect::<Vec<_>>());
+    assert_eq!(scan.record("/fine")["status"], "success");
+    scan
+}
+
+fn assert_failures(failures: &[(&str, &str)], timeout: &str) -> Scan {
+    let scan = crawl_bad_pages(&failures.iter().map(|(path, _)| *path).collect::<Vec<_>>(), timeout);
+    failures.iter().for_each(|(path, cause)| scan.has_failed(path, cause));
+    scan
+}
+
 #[test]
-fn a_bad_page_costs_only_itself() {
-    let site = Site::replies(vec![
-        (
-            "/spin",
-            ok("<p id=before></p><script>/*spinner*/ for (;;) before.title = 1, Math.sin(Date.now() % 9)</script>"),
-        ),
-        ("/later-spin", ok("<script>onload = () => setTimeout(() => { for (;;); })</script>")),
-        (
-            "/dialogs",
-            ok(
-                "<script>alert(1); document.title = confirm(2) + ' ' + prompt(3); onbeforeunload = (event) => event.preventDefault()</script>",
-            ),
-        ),
-        ("/pop-ups", ok("<script>for (let i = 0; i < 20; i++) open('/spin')</script>")),
-        (
-            "/download",
-            ok("bytes").header("content-disposition", "attachment").header("content-type", "application/zip"),
-        ),
-        ("/starts-download", ok("<script>location = '/download'</script>")),
-        ("/redirects", redirect("/redirects")),
-        ("/reloads", ok("<script>location.reload()</script>")),
-        ("/silent", ok("").ending(Ending::NoAnswer)),
-        ("/stalled", ok("<p>start").ending(Ending::Stall)),
-        ("/stalled-image", ok("<p>text<img src=silent>")),
-        ("/huge", ok("").header("content-length", "99999999999").ending(Ending::Stall)),
-        ("/empty-error", ok("").status(410)),
-        ("/no-content", ok("").status(204)),
-        ("/fine", ok("fine")),
-    ]);
+fn a_page_that_spins_fails_with_what_it_did_so_far() {
+    let scan = assert_failures(&[("/spin", "without end"), ("/later-spin", "without end")], "6");
+    assert!(scan.graph("/spin").has("spinner > set attribute > p#before").page.is_partial());
+}
+
+#[test]
+fn a_page_that_stalls_fails_unless_its_html_is_there() {
+    let scan = crawl_bad_pages(&["/silent", "/stalled", "/stalled-image"], "6");
+    ["/silent", "/stalled"].iter().for_each(|path| scan.has_failed(path, "did not finish"));
+    assert!(scan.record("/stalled-image")["status"] == "success" && scan.graph("/stalled-image").page.is_partial());
+}
+
+#[test]
+fn a_response_that_is_no_page_fails_with_its_cause() {
     let failures = [
-        ("/spin", "without end"),
-        ("/later-spin", "without end"),
         ("/download", "not a page"),
-        ("/redirects", "in a loop"),
-        ("/reloads", "reloaded itself"),
-        ("/silent", "did not finish"),
-        ("/stalled", "did not finish"),
         ("/huge", "larger than"),
         ("/empty-error", "HTTP 410"),
         ("/no-content", "HTTP 204"),
     ];
-    let successes = ["/dialogs", "/pop-ups", "/starts-download", "/stalled-image", "/fine"];
-    let urls: Vec<_> = failures.iter().map(|(path, _)| path).chain(&successes).map(|path| site.url(path)).collect();
-    let scan = crawl(
-        &[
-            urls.iter().map(String::as_str).collect(),
-            vec!["--timeout", "12", "--retries", "0", "-j", "8", "--per-host", "8"],
-        ]
-        .concat(),
-    );
-    failures.iter().for_each(|(path, cause)| scan.has_failed(path, cause));
-    assert_eq!(successes.map(|path| &scan.record(path)["status"]), ["success"; 5]);
+    assert_failures(&failures, "30");
+}
+
+#[test]
+fn a_page_that_loops_fails() {
+    assert_failures(&[("/redirects", "in a loop"), ("/reloads", "reloaded itself")], "60");
+}
+
+#[test]
+fn dialogs_pop_ups_and_downloads_do_not_stop_a_page() {
+    let scan = crawl_bad_pages(&["/dialogs", "/pop-ups", "/starts-download"], "30");
+    scan.run.expect(0, "4 success");
     assert_eq!(scan.record("/dialogs")["title"], "false null");
-    assert!(
-        scan.graph("/spin").has("spinner > set attribute > p#before").page.is_partial()
-            && scan.graph("/stalled-image").page.is_partial()
-    );
 }
 
 #[test]

@@ -1,4 +1,6 @@
 use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use crate::support::*;
 
@@ -23,6 +25,12 @@ impl Fleet {
             self.desk.path("")
         );
         self.redis = Some(Guarded::start(Command::new("redis-server").args(settings.split(' ')), self.port));
+    }
+
+    fn tell_redis(&self, words: &str) {
+        let port = self.port.to_string();
+        let output = Command::new("redis-cli").args(["-p", &port, "-a", "sesame"]).args(words.split(' ')).output();
+        assert_eq!(output.unwrap().stdout, b"OK\n");
     }
 
     fn command(&self, verb: &str, args: &[&str]) -> Command {
@@ -148,4 +156,87 @@ fn a_fleet_waits_out_a_hosts_outage() {
     fleet.submit(&[&site.url("/1"), &site.url("/2"), "--per-host", "1", "--retries", "1"]).expect(0, "");
     Run::from(fleet.worker(&[]).wait_with_output().unwrap()).expect(0, "");
     assert_eq!(fleet.count("success"), 2);
+}
+
+#[test]
+fn a_worker_follows_a_failover() {
+    let (mut old, new, site) = (Fleet::new(), Fleet::new(), tree_site());
+    new.tell_redis("config set masterauth sesame");
+    old.tell_redis("config set repl-diskless-sync-delay 0");
+    new.tell_redis(&format!("replicaof 127.0.0.1 {}", old.port));
+    old.submit(&[&site.url("/1"), "--depth", "4", "--no-graph"]).expect(0, "");
+    wait_until("the replica has the crawl", || {
+        new.run("submit", &["--store", "s3://x", "a.test"]).stderr.contains("already has")
+    });
+    let (old_port, target) = (old.port, Arc::new(AtomicU16::new(old.port)));
+    old.port = forward(0, target.clone());
+    let worker = old.worker(&[]);
+    wait_until("some pages are done", || old.count("success") >= 3);
+    old.port = old_port;
+    old.tell_redis("replicaof 127.0.0.1 1");
+    new.tell_redis("replicaof no one");
+    target.store(new.port, Ordering::SeqCst);
+    Run::from(worker.wait_with_output().unwrap()).expect(0, "");
+    assert_eq!(new.collect().records.len(), 31);
+}
+
+#[test]
+fn a_redis_that_evicts_or_has_lost_the_crawl_is_named() {
+    let (fleet, site) = (Fleet::new(), Site::new(|_| ok("").ending(Ending::NoAnswer)));
+    fleet.tell_redis("config set maxmemory 1gb maxmemory-policy allkeys-lru");
+    fleet.submit(&[&site.url("/")]).expect(2, "evicts keys");
+    fleet.tell_redis("config set maxmemory-policy noeviction");
+    fleet.submit(&[&site.url("/")]).expect(0, "");
+    let worker = fleet.worker(&[]);
+    wait_until("the page is loading", || site.hits("/") > 0);
+    fleet.tell_redis("flushall");
+    Run::from(worker.wait_with_output().unwrap()).expect(3, "the crawl is gone from Redis");
+}
+
+#[test]
+fn a_cluster_node_that_lacks_the_crawl_names_the_one_that_has_it() {
+    let (desk, port) = (Desk::new(), free_port());
+    let nodes = format!(
+        "{} 127.0.0.1:{port}@1 myself,master - 0 0 1 connected\n{} 127.0.0.1:2@3 master - 0 0 2 connected 0-16383\n",
+        "a".repeat(40),
+        "b".repeat(40)
+    );
+    let settings = format!(
+        "--bind 127.0.0.1 --port {port} --cluster-enabled yes --cluster-port {} --cluster-node-timeout 600000 --cluster-config-file {} --dir {}",
+        free_port(),
+        desk.file("nodes.conf", nodes),
+        desk.path("")
+    );
+    let _redis = Guarded::start(Command::new("redis-server").args(settings.split(' ')), port);
+    run(&["queue", "status", "--name", "test", "--queue", &format!("redis://127.0.0.1:{port}")])
+        .expect(3, "give 127.0.0.1:2 in --queue");
+}
+
+#[test]
+fn a_worker_with_a_pods_credentials_heeds_a_signal_while_an_upload_hangs() {
+    let (fleet, site) = (Fleet::new(), tree_site());
+    let bucket = Site::new(|seen| match &*seen.path {
+        "/pod" => {
+            ok(r#"{"AccessKeyId":"of-the-pod","SecretAccessKey":"s","Token":"t","Expiration":"2999-01-01T00:00:00Z"}"#)
+        }
+        path if path.ends_with("seeds.txt") => {
+            ok("").header("etag", "1").header("last-modified", "Mon, 01 Jan 2024 00:00:00 GMT")
+        }
+        _ => ok("").ending(Ending::NoAnswer),
+    });
+    let variables = [
+        ("AWS_ENDPOINT", bucket.url_on("127.0.0.1", "")),
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", bucket.url_on("127.0.0.1", "/pod")),
+        ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", fleet.desk.file("token", "t")),
+        ("NO_PROXY", "127.0.0.1".into()),
+        ("TMPDIR", fleet.desk.path("")),
+    ];
+    let start = |verb, args: &[&str]| fleet.command(verb, args).envs(variables.clone()).spawn().unwrap();
+    Run::from(start("submit", &["--store", "s3://scans", &site.url("/1")]).wait_with_output().unwrap()).expect(0, "");
+    let worker = start("work", &BROWSER_ARGS);
+    let upload = || bucket.log().into_iter().find(|seen| seen.path.ends_with(".graphml"));
+    wait_until("the graph is being uploaded", || upload().is_some());
+    assert!(upload().unwrap().header("authorization").contains("of-the-pod"));
+    signal(worker.id(), libc::SIGTERM);
+    Run::from(worker.wait_with_output().unwrap()).expect(143, "");
 }

@@ -3,37 +3,29 @@ use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
 
-#[test]
-fn credentials_go_only_where_they_were_meant_and_stay_out_of_the_scan() {
-    const SECRETS: [&str; 4] = ["header-secret/0123456789", "cookie-secret-0123456789", "tiny7", "header-secret%2F"];
-    let site = Site::new(|seen| {
-        match seen.path.as_str() {
-        "/" => ok(format!(
-            "<title>en {0}</title><img src=away><img src='http://other.localhost:{{port}}/direct'><a href='/next?t={0}'>x</a>
-             <script>fetch('/echo?t=' + encodeURIComponent('{0}'.slice(7)), {{ method: 'POST', body: '{0}' }}); document.cookie; throw '{0}'</script>",
-            seen.header("authorization")
-        )),
+const SECRETS: [&str; 4] = ["header-secret/0123456789", "cookie-secret-0123456789", "tiny7", "header-secret%2F"];
+
+/// The page repeats its `Authorization` header.
+fn crawl_with_credentials(desk: &Desk) -> (Scan, Site) {
+    let site = Site::new(|seen| match seen.path.as_str() {
+        "/" => ok(page_file("identity/repeats-header.html").replace("{header}", seen.header("authorization"))),
         "/away" => redirect("http://other.localhost:{port}/redirected"),
         _ => ok(PIXEL).header("set-cookie", "short=tiny7"),
-    }
     });
-    let desk = Desk::new();
-    let cookies = desk.file("cookies.txt", format!("\u{feff}# Netscape\r\n#HttpOnly_localhost\tFALSE\t/\tFALSE\t0\tsession\t{}\r\nlocalhost  false  /  false  0  short  tiny7\r\nlocalhost\tFALSE\t/\tFALSE\t0\tlang\ten\r\n", SECRETS[1]));
-    let header = format!("Authorization: Bearer {}", SECRETS[0]);
-    let scan = desk.crawl(&[
-        &site.url("/"),
-        "--depth",
-        "1",
-        "-H",
-        &header,
-        "--cookies",
-        &cookies,
-        "--warc",
-        "--har",
-        "--format",
-        "all",
-        "-vv",
-    ]);
+    let cookies = format!(
+        "\u{feff}# Netscape\r\n#HttpOnly_localhost\tFALSE\t/\tFALSE\t0\tsession\t{}\r\n\
+         localhost  false  /  false  0  short  tiny7\r\nlocalhost\tFALSE\t/\tFALSE\t0\tlang\ten\r\n",
+        SECRETS[1]
+    );
+    let (cookies, header) = (desk.file("cookies.txt", cookies), format!("Authorization: Bearer {}", SECRETS[0]));
+    let outputs = ["--depth=1", "--warc", "--har", "--format=all", "-vv"];
+    (desk.crawl(&[&[&*site.url("/"), "-H", &header, "--cookies", &cookies], &outputs[..]].concat()), site)
+}
+
+#[test]
+fn credentials_go_only_where_they_were_meant() {
+    let (_, site) = crawl_with_credentials(&Desk::new());
+    assert_eq!(site.hits("/redirected"), 1);
     for seen in site.log() {
         assert_eq!(
             [seen.header("authorization").contains(SECRETS[0]), seen.header("cookie").contains(SECRETS[1])],
@@ -41,7 +33,13 @@ fn credentials_go_only_where_they_were_meant_and_stay_out_of_the_scan() {
             "{seen:?}"
         );
     }
-    assert_eq!((site.hits("/redirected"), &scan.records[0]["title"]), (1, &"en Bearer [redacted]".into()));
+}
+
+#[test]
+fn credentials_stay_out_of_the_scan() {
+    let desk = Desk::new();
+    let (scan, _site) = crawl_with_credentials(&desk);
+    assert_eq!(scan.records[0]["title"], "en Bearer [redacted]");
     scan.graph("/")
         .has("parser > request start > / ~ redacted=true\n cookie jar > storage read result ~ short=[redacted]");
     for file in files_under(&scan.root) {

@@ -89,6 +89,7 @@ fn the_recorders_events_are_those_of_the_schema() {
     let js_type = |rust: &str| match &*rust.replace(' ', "") {
         "bool" => "boolean",
         "Option<Text>" => "string | null",
+        "Rewritable" | "Option<Rewritable>" => "Field",
         "Vec<NodeRef>" => "number[]",
         "Vec<(Text,Text)>" => "string[][]",
         other if other.ends_with("Ref") || other.starts_with('u') => "number",

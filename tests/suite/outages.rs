@@ -1,5 +1,8 @@
 //! A host or the network is away for a while. These outages end after a number of requests, and not of seconds.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::*;
@@ -61,4 +64,21 @@ fn a_slow_refresh_is_followed_and_a_page_that_goes_blank_says_so() {
     let scan = crawl(&[&site.url("/"), &site.url("/blank"), "--no-graph"]);
     assert_eq!(scan.record("/")["title"], "New");
     scan.has_failed("/blank", "left for about:blank");
+}
+
+#[test]
+fn the_whole_crawl_waits_for_a_proxy_that_is_away() {
+    let (proxy, listener, desk) = (Site::new(|_| ok("page")), TcpListener::bind("127.0.0.1:0").unwrap(), Desk::new());
+    let port = listener.local_addr().unwrap().port();
+    let mut child =
+        desk.spawn(&["http://a.test/", "http://b.test/", "-j=1", "--retries=1", &format!("--proxy=127.0.0.1:{port}")]);
+    let mut only_client =
+        listener.incoming().flatten().find(|mut client| client.read(&mut [0; 9999]).unwrap() > 0).unwrap();
+    drop(listener);
+    only_client.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\nConnection: close\r\n\r\npage").unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("the network or the proxy is away")));
+    forward(port, Arc::new(proxy.port.into()));
+    assert!(lines.any(|line| line.contains("2 success")));
+    assert!(child.wait().unwrap().success());
 }

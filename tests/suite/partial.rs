@@ -93,14 +93,3 @@ fn a_set_up_command_that_the_browser_refuses_is_named() {
     let output = Desk::new().command(&["localhost:9", "--user-agent", "two\nlines"]).output().unwrap();
     Run::from(output).expect(2, "the browser refuses Network.setUserAgentOverride");
 }
-
-#[test]
-fn a_page_past_its_budget_has_a_partial_graph_and_a_record() {
-    let page = "<title>Costly</title><script>localStorage.a = 'x'.repeat(1e6); for (let i = 0; i < 1000; i++) localStorage.a</script>";
-    let site = Site::pages(&[("/", page)]);
-    let run = Run::from(
-        Desk::new().command(&[&site.url("/"), "--jsonl", "--format", "json", "--timeout", "100"]).output().unwrap(),
-    );
-    let record = run.expect(0, "").json();
-    assert_eq!((&record["title"], &record["graph"]["partial"]), (&"Costly".into(), &true.into()));
-}

@@ -136,58 +136,58 @@ fn each_page_gets_the_files_of_its_own_recording() {
     assert_eq!(sorted(column(&json!(scan.records), "/title")), ["one", "two"]);
 }
 
+/// A URL, and HTML with the name as its title.
+fn named_page(name: &str) -> (String, String) {
+    (format!("https://{name}.example/"), format!("<title>{name}</title>"))
+}
+
+fn titles_replayed_from(files: &[(&str, Vec<u8>)]) -> Vec<String> {
+    let desk = Desk::new();
+    files.iter().for_each(|(name, bytes)| drop(desk.file(&format!("archives/{name}"), bytes)));
+    let scan = desk.crawl(&["--replay", &desk.path("archives"), "--no-graph"]);
+    assert!(!scan.run.stderr.contains("warning"), "{}", scan.run.stderr);
+    sorted(column(&json!(scan.records), "/title"))
+}
+
 #[test]
-fn the_layouts_of_other_tools_are_read() {
-    let page = |name: &str| (format!("https://{name}.example/"), format!("<title>{name}</title>"));
-    let warc = |name: &str| warc_response(&page(name).0, HTML, page(name).1.as_bytes());
-    let with_content = |name: &str, content: Value| {
-        let mut entry = har_entry(&page(name).0, "", "");
-        entry["response"]["content"] = content;
-        har(&[entry])
-    };
-    let in_file = |name| with_content(name, json!({ "mimeType": "text/html", "_file": "body.html" }));
+fn the_warc_layouts_of_other_tools_are_read() {
+    let warc = |name: &str| warc_response(&named_page(name).0, HTML, named_page(name).1.as_bytes());
     let digest = "WARC-Payload-Digest: sha1:ABC\r\n";
     let original =
         warc_record("response", "https://cdn.example/old", digest, b"HTTP/2 200\r\n\r\n<title>revisit</title>");
     let revisit =
-        warc_record("revisit", &page("revisit").0, digest, b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n");
-    let pages = format!("{{\"format\":\"json-pages-1.0\"}}\n{}", json!({ "url": page("wacz").0 }));
-    let base64 = json!({ "mimeType": "text/html", "encoding": "base64", "text": "PHRpdGxlPmJhc2U2NDwvdGl0bGU+" });
+        warc_record("revisit", &named_page("revisit").0, digest, b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n");
+    let pages = format!("{{\"format\":\"json-pages-1.0\"}}\n{}", json!({ "url": named_page("wacz").0 }));
+    let in_wacz = [gzip(&warc("wacz")), gzip(&warc("frame"))].concat();
     let files = [
-        ("wget.warc", warc_response("<https://wget.example/>", HTML, page("wget").1.as_bytes())),
+        ("wget.warc", warc_response("<https://wget.example/>", HTML, named_page("wget").1.as_bytes())),
         ("solid.WARC.GZ", gzip(&[warc("solid1"), warc("solid2")].concat())),
         ("first.warc.gz", gzip(&original)),
         ("second.warc.gz", gzip(&revisit)),
-        (
-            "a.wacz",
-            zipped(
-                &[
-                    ("archive/a.warc.gz", &[gzip(&warc("wacz")), gzip(&warc("frame"))].concat()),
-                    ("pages/pages.jsonl", pages.as_bytes()),
-                ],
-                Stored,
-            ),
-        ),
-        (
-            "a.har.zip",
-            zipped(&[("har.har", in_file("zip").as_bytes()), ("body.html", page("zip").1.as_bytes())], Deflated),
-        ),
-        ("playwright/index.har", in_file("side").into()),
-        ("playwright/body.html", page("side").1.into()),
-        ("firefox.har", format!("\u{feff}{}", with_content("base64", base64)).replace('\n', "\r\n").into()),
-        (
-            "latin.har.gz",
-            gzip(
-                har(&[har_entry(&page("latin").0, "text/html; charset=iso-8859-1", "<title>latín</title>")]).as_bytes(),
-            ),
-        ),
+        ("a.wacz", zipped(&[("archive/a.warc.gz", &in_wacz), ("pages/pages.jsonl", pages.as_bytes())], Stored)),
     ];
-    let desk = Desk::new();
-    files.iter().for_each(|(name, bytes)| drop(desk.file(&format!("archives/{name}"), bytes)));
-    let scan = desk.crawl(&["--replay", &desk.path("archives"), "--no-graph"]);
-    let titles = ["base64", "latín", "revisit", "side", "solid1", "solid2", "wacz", "wget", "zip"];
-    assert_eq!(sorted(column(&json!(scan.records), "/title")), titles);
-    assert!(!scan.run.stderr.contains("warning"), "{}", scan.run.stderr);
+    assert_eq!(titles_replayed_from(&files), ["revisit", "solid1", "solid2", "wacz", "wget"]);
+}
+
+#[test]
+fn the_har_layouts_of_other_tools_are_read() {
+    let with_content = |name: &str, content: Value| {
+        let mut entry = har_entry(&named_page(name).0, "", "");
+        entry["response"]["content"] = content;
+        har(&[entry])
+    };
+    let in_file = |name| with_content(name, json!({ "mimeType": "text/html", "_file": "body.html" }));
+    let base64 = json!({ "mimeType": "text/html", "encoding": "base64", "text": "PHRpdGxlPmJhc2U2NDwvdGl0bGU+" });
+    let latin = har(&[har_entry(&named_page("latin").0, "text/html; charset=iso-8859-1", "<title>latín</title>")]);
+    let in_zip = [in_file("zip"), named_page("zip").1];
+    let files = [
+        ("a.har.zip", zipped(&[("har.har", in_zip[0].as_bytes()), ("body.html", in_zip[1].as_bytes())], Deflated)),
+        ("playwright/index.har", in_file("side").into()),
+        ("playwright/body.html", named_page("side").1.into()),
+        ("firefox.har", format!("\u{feff}{}", with_content("base64", base64)).replace('\n', "\r\n").into()),
+        ("latin.har.gz", gzip(latin.as_bytes())),
+    ];
+    assert_eq!(titles_replayed_from(&files), ["base64", "latín", "side", "zip"]);
 }
 
 #[test]

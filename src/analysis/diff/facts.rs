@@ -91,7 +91,7 @@ fn add_facts(graph: &PageGraph, ports: &Ports, page: &mut Page) {
         let name = analysis.describe(Link::Script(node));
         add(Kind::Script, identity, name.trim_start_matches("script "), None, Link::Script(node));
     }
-    for access in analysis.accesses().iter().filter(|access| access.sets_cookie()) {
+    for access in analysis.cookies_set() {
         add(
             Kind::Cookie,
             format!("{} {}", access.party, stable::name(&access.key)),

@@ -89,7 +89,7 @@ pub struct StorageRow<'a> {
     pub area: &'static str,
     pub action: &'static str,
     pub key: String,
-    pub value: Option<String>,
+    pub value: Option<std::sync::Arc<str>>,
     pub actor: Reference<'a>,
 }
 

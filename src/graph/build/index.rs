@@ -9,6 +9,7 @@ mod intents;
 mod loading;
 mod merge;
 mod reader;
+mod rewrites;
 mod streams;
 mod timeline;
 mod written;

@@ -1,8 +1,11 @@
 //! Other programs that tests start.
 
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use super::{Desk, wait_until};
 
@@ -14,7 +17,7 @@ impl Guarded {
         let server = Self(
             command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
         );
-        wait_until("the server listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+        wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
         server
     }
 }
@@ -28,7 +31,7 @@ impl Drop for Guarded {
 }
 
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub fn browser_path() -> PathBuf {
@@ -59,4 +62,19 @@ pub fn both_browsers() -> [String; 2] {
     let found = [false, true].map(|is_full| webvac::browser::find_browser(is_full).expect("the tests need Chromium"));
     assert_ne!(found[0], found[1], "the tests need both the headless shell and the full browser");
     found.map(|path| format!("--browser={}", path.display()))
+}
+
+/// Passes each new connection on to the port that `target` then has. The older ones stay open. Gives its own port.
+pub fn forward(port: u16, target: Arc<AtomicU16>) -> u16 {
+    let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(("127.0.0.1", target.load(Ordering::SeqCst))).unwrap();
+            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    port
 }

@@ -1,5 +1,7 @@
 //! Draws the page's steps in order, with the browser's reports between them.
 
+use petgraph::graph::EdgeIndex;
+
 use super::calls::{console_call, draw_call, draw_storage};
 use super::dom::{attribute_edge, draw_document, draw_node};
 use super::output::{Output, script_id};
@@ -31,6 +33,10 @@ pub fn emit<'a>(index: &'a Index, answers: &'a Answers) -> Drawing<'a> {
             drawing.draw_report(report);
         }
         index.timeline.steps.get(moment).into_iter().for_each(|step| drawing.draw_step(step));
+        if let Some(splice) = index.splices.get(&Moment(moment)) {
+            let last = EdgeIndex::new(drawing.out.graph.edge_count() - 1);
+            drawing.out.graph[last].data.set(Key::Splice, &*splice.to_json());
+        }
     }
     let out = &mut drawing.out;
     out.advance_to(index.log.ended_at);

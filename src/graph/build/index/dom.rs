@@ -4,6 +4,7 @@ use ego_tree::{NodeRef as TreeRef, Tree};
 use foldhash::{HashMap, HashSet};
 
 use super::facts::{Change, Document, DocumentId, Home, NodeId, Scope, Shape};
+use super::rewrites::{Rewrites, Slot};
 use super::timeline::Timeline;
 use crate::capture::Text;
 use crate::graph::replay::place;
@@ -35,6 +36,7 @@ pub struct DomNode {
 
 pub struct Dom {
     pub timeline: Timeline,
+    pub rewrites: Rewrites,
     pub documents: Vec<Document>,
     /// The followed elements that have moved, or whose children have changed, for the reader to take.
     pub touched: Vec<DomId>,
@@ -50,6 +52,7 @@ impl Dom {
         let tree = Tree::new(DomNode::default());
         Self {
             timeline,
+            rewrites: Rewrites::default(),
             documents: Vec::new(),
             touched: Vec::new(),
             new_owners: Vec::new(),
@@ -261,7 +264,9 @@ impl Dom {
         let DomNode { id, document, ref attributes, .. } = *self.get(element);
         let at = attributes.iter().position(|(other, _)| *other == name);
         if at.is_some() || value.is_some() {
-            self.step(document, Change::Attribute { element: id, name: name.clone(), value: value.clone() });
+            let value =
+                self.rewrites.shorten(|| Slot::Attribute(id, name.clone()), value.as_ref(), self.timeline.now());
+            self.step(document, Change::Attribute { element: id, name: name.clone(), value });
         }
         self.change(element, |node| match (at, value) {
             (Some(at), Some(value)) => node.attributes[at].1 = value,
@@ -291,7 +296,8 @@ impl Dom {
         if parent.is_some() {
             self.step(document, Change::Remove(old));
         }
-        self.step(document, Change::Create(Shape::Text { text: text.clone(), kind, replaces: Some(old) }));
+        let held = self.rewrites.shorten(|| Slot::Text(node), Some(&text), self.timeline.now()).unwrap_or_default();
+        self.step(document, Change::Create(Shape::Text { text: held, kind, replaces: Some(old) }));
         let id = self.next_id();
         self.change(node, |node| (node.id, node.text) = (id, Some((text, kind))));
         if let Some(parent) = parent {

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 
 use super::dom::Dom;
-use super::facts::{Document, DocumentId, Listener, Losses, NodeId, Scope, Site};
+use super::facts::{Document, DocumentId, Listener, Losses, Moment, NodeId, Scope, Site};
 use super::frames::Frames;
 use super::intents::Intents;
 use super::loading::LoadingElement;
@@ -14,12 +14,15 @@ use super::reader::Reader;
 use super::streams::{Stream, Streams};
 use super::timeline::Timeline;
 use crate::capture::{DocumentLog, HubId, Millis, ScriptIndex};
+use crate::graph::Splice;
 use crate::recorder::Event;
 
 /// All that a log says, with every fact in its scope. It says nothing yet of which script is which actor.
 pub struct Index<'a> {
     pub log: &'a DocumentLog,
     pub timeline: Timeline,
+    /// For the steps that hold only what changed in a value.
+    pub splices: HashMap<Moment, Splice>,
     pub documents: Vec<Document>,
     /// The page's own document.
     pub top: DocumentId,
@@ -48,7 +51,7 @@ impl<'a> Index<'a> {
         read_in_order(streams, &mut reader);
         reader.turn_to(HubId::default(), Millis::INFINITY);
 
-        let Reader { dom, frames, asking, sites, listeners, mut losses, last_html, frame_html, .. } = reader;
+        let Reader { mut dom, frames, asking, sites, listeners, mut losses, last_html, frame_html, .. } = reader;
         losses.faults += unreadable + log.messages_lost;
         let (intents, loading) = asking.finish(&dom);
         let request_scopes = log.exchanges.iter().map(|exchange| frames.scope_of(exchange)).collect();
@@ -67,6 +70,7 @@ impl<'a> Index<'a> {
             losses,
             last_html,
             frame_html,
+            splices: dom.rewrites.finish(&mut dom.timeline.steps),
             timeline: dom.timeline,
             documents: dom.documents,
         }

@@ -6,12 +6,13 @@ use super::asking::Asking;
 use super::dom::{Dom, DomId};
 use super::facts::*;
 use super::frames::Frames;
+use super::rewrites::Slot;
 use super::written::{Parsed, Written};
 use crate::capture::{
     CallRef, DocumentLog, HubId, ListenerRef, Millis, NameRef, NodeRef, SiteRef, StackFrame, Text, TextRef,
 };
 use crate::graph::build::attribution::Attribution;
-use crate::recorder::{DeferredKind, Event, LoadOutcome, SiteFrame, Via};
+use crate::recorder::{DeferredKind, Event, LoadOutcome, Rewritable, SiteFrame, Slots, StorageArea, Via};
 
 /// What the ids in one hub's events stand for, and who acts there.
 #[derive(Default)]
@@ -22,6 +23,7 @@ struct Hub {
     texts: HashMap<TextRef, Text>,
     listeners: HashMap<ListenerRef, (ListenerId, DomId)>,
     calls: HashMap<CallRef, Moment>,
+    slots: Slots,
     act: Option<Act>,
     /// Who made the initial document that the recorder has just started on.
     blank_maker: Option<Attribution<Doer>>,
@@ -112,6 +114,10 @@ impl<'a> Reader<'a> {
         self.hub.nodes.get(&node).copied()
     }
 
+    fn value(&mut self, given: Option<Rewritable>) -> Option<Option<Text>> {
+        given.map_or(Some(None), |value| self.hub.slots.read(value).map(Some))
+    }
+
     fn document_of(&self, node: NodeRef) -> Option<DocumentId> {
         Some(self.dom.get(self.node(node)?).document)
     }
@@ -181,7 +187,7 @@ impl<'a> Reader<'a> {
             }
             Event::Adopt { node, document } => self.dom.adopt(self.node(node)?, self.document_of(document)?),
             Event::Attribute { element, name, value } => {
-                let (element, is_source) = (self.node(element)?, &*name == "src");
+                let (value, element, is_source) = (self.value(value)?, self.node(element)?, &*name == "src");
                 self.asking.attribute_set(element, &name, value.as_deref());
                 self.dom.set_attribute(element, name, value);
                 if is_source && self.dom.get(element).is_frame_owner {
@@ -191,7 +197,8 @@ impl<'a> Reader<'a> {
             Event::Attributes { element, attributes } => self.dom.set_attributes(self.node(element)?, attributes),
             Event::TextEdit { node, data } => {
                 // The parser's edit can be read after a later one, and then changes nothing.
-                let (node, doer) = (self.node(node)?, self.dom.timeline.current().doer);
+                let (data, node) = (self.hub.slots.read(data)?, self.node(node)?);
+                let doer = self.dom.timeline.current().doer;
                 if !self.dom.has_text(node, &data) || doer != Attribution::Known(Doer::Parser) {
                     self.dom.edit_text(node, data);
                 }
@@ -250,7 +257,12 @@ impl<'a> Reader<'a> {
             }
 
             Event::Storage { area, access, document, key, value } => {
-                self.dom.timeline.push(self.scope_of(document)?, Change::Storage { area, access, key, value });
+                let (mut value, scope) = (self.value(value)?, self.scope_of(document)?);
+                if area != StorageArea::Cookie {
+                    let slot = || Slot::Item(scope, area, key.clone());
+                    value = self.dom.rewrites.shorten(slot, value.as_ref(), self.dom.timeline.now());
+                }
+                self.dom.timeline.push(scope, Change::Storage { area, access, key, value });
             }
             Event::Call { id, document, name, is_builtin, args, result, threw, was_cut } => {
                 let (scope, call) = (

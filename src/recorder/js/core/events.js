@@ -39,13 +39,13 @@ export const childrenEvent = (parent, children) => [11, parent, children];
 /** @type {(node: number, document: number) => Field[]} */
 export const adoptEvent = (node, document) => [12, node, document];
 
-/** @type {(element: number, name: string, value: string | null) => Field[]} */
+/** @type {(element: number, name: string, value: Field) => Field[]} */
 export const attributeEvent = (element, name, value) => [13, element, name, value];
 
 /** @type {(element: number, attributes: string[][]) => Field[]} */
 export const attributesEvent = (element, attributes) => [14, element, attributes];
 
-/** @type {(node: number, data: string) => Field[]} */
+/** @type {(node: number, data: Field) => Field[]} */
 export const textEditEvent = (node, data) => [15, node, data];
 
 /** @type {(document: number, running: number, text: string) => Field[]} */
@@ -78,7 +78,7 @@ export const listenerRemovedEvent = (id, cause) => [24, id, cause];
 /** @type {(id: number, isTrusted: boolean) => Field[]} */
 export const listenerFiredEvent = (id, isTrusted) => [25, id, isTrusted];
 
-/** @type {(area: string, access: string, document: number, key: string, value: string | null) => Field[]} */
+/** @type {(area: string, access: string, document: number, key: string, value: Field) => Field[]} */
 export const storageEvent = (area, access, document, key, value) => [26, area, access, document, key, value];
 
 /** @type {(id: number, document: number, name: string, isBuiltin: boolean, args: string, result: string | null, threw: boolean, wasCut: boolean) => Field[]} */

@@ -61,6 +61,8 @@ function newHub() {
 
     /** @type {WeakMap<Node, number>} */ nodeIds: new SafeWeakMap(),
     lastNode: 0,
+    /** @type {WeakMap<object, Map<string, {id: number, value: string}>>} See `rewrites.js`. */ longValues: new SafeWeakMap(),
+    lastSlot: 0,
     /** @type {MutationObserver | null} */ observer: null,
     /** @type {WeakRef<Node>[]} */ observed: list(),
     observedLimit: 0,

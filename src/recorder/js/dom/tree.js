@@ -11,8 +11,9 @@ import {
   ATTRIBUTE, DOCTYPE, DOCUMENT, ELEMENT, FRAGMENT, INSTRUCTION, NativeWeakRef, SafeSet, XHTML, arrayIncludes, attributeOf, bare,
   contentTypeOf, currentScriptOf, dataOf, deref, endsWith, firstChildOf, forEachMatch, indexOf, list, listLength, localNameOf,
   max, member, namespaceOf, nextSiblingOf, nodeNameOf, nodeTypeOf, ownerDocumentOf, parentOf, readyStateOf, rootOf,
-  shadowRootOf, startsWithAny, urlOf,
+  shadowRootOf, startsWith, startsWithAny, urlOf,
 } from "../core/natives.js";
+import { rewritable } from "../core/rewrites.js";
 import { actAs, emit } from "../core/stream.js";
 
 const OBSERVED = bare({ childList: true, subtree: true, attributes: true, characterData: true });
@@ -306,6 +307,16 @@ function reportUnknownOrigin(node) {
 }
 
 /**
+ * Rust keeps each value of a few attributes, so all of those must count towards the page's budget.
+ * @param {Element} element
+ * @param {string} name
+ */
+function attributeField(element, name) {
+  const value = namespacedAttributeOf(element, null, name);
+  return name === "src" || name === "rel" || startsWith(name, "on") ? value : rewritable(element, name, value);
+}
+
+/**
  * @param {MutationRecord} record
  * @param {Element} element
  */
@@ -313,7 +324,7 @@ function reportAttribute(record, element) {
   const name = recordAttribute(record);
   // The record lacks the prefix, which a removed attribute can no longer give.
   if (recordNamespace(record) !== null) reportAttributes(element);
-  else emit(attributeEvent(idOf(element), name, namespacedAttributeOf(element, null, name)));
+  else emit(attributeEvent(idOf(element), name, attributeField(element, name)));
   followers.attribute(element, name);
 }
 
@@ -377,7 +388,7 @@ function report(records) {
       reportAttribute(record, target);
     } else if (i + 1 === records.length || recordTarget(records[i + 1]) !== target || recordType(records[i + 1]) !== type) {
       // Each of a run of edits would give the same text, which is the one that the node has now.
-      emit(textEditEvent(id, textOfLeaf(target, nodeTypeOf(target))));
+      emit(textEditEvent(id, rewritable(target, "", textOfLeaf(target, nodeTypeOf(target)))));
       followers.children(parentOf(target));
     }
   }

@@ -6,6 +6,7 @@ import {
   NativeProxy, SafeSet, apply, argument, bare, defineProperty, deleteProperty, getProperty, getPrototypeOf, hasOwn, hasProperty,
   inWindow, isArray, isObject, member, ownKeys, setProperty, toText, urlOf,
 } from "../core/natives.js";
+import { rewritable } from "../core/rewrites.js";
 import { actAs, emit, thenReport } from "../core/stream.js";
 import { dataProperty } from "../core/values.js";
 import { constructNative, describeOwn, forwarding, onCall, sharedStandIn, wrapConstructor, wrapMember } from "../core/wrap.js";
@@ -22,7 +23,7 @@ const { storageAreas } = hub;
  * @param {number} owner the document whose storage it is
  * @param {string} access
  * @param {string} key
- * @param {string | null} value
+ * @param {Field} value
  */
 function reportAccess(site, area, owner, access, key, value = null) {
   actAs(site);
@@ -45,7 +46,8 @@ function accessing(trap, args, storage, access, key, run) {
   realm.noticeDocument();
   const site = callerOf(trap, args);
   return thenReport(run, () => {
-    reportAccess(site, known.area, known.realm.documentId, access, key, access === "set" || access === "read" ? storedItem(storage, key) : null);
+    const value = access === "set" || access === "read" ? storedItem(storage, key) : null;
+    reportAccess(site, known.area, known.realm.documentId, access, key, rewritable(storage, key, value));
   });
 }
 

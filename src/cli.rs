@@ -26,7 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   webvac crawl example.com                       one page, with its graph and record
   webvac crawl example.com --depth 2 --format all
-  webvac crawl -i top-sites.csv --fast-forward 30s
+  webvac crawl -i top-sites.csv --compress zstd
   webvac crawl ./public --depth 9 --strict       a site's own build, in CI
   webvac crawl --replay site.wacz                from an archive, with no network
   webvac graph why SCAN --request pixel.gif      what led to a request

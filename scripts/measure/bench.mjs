@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { PARTS, SITES, WEBVAC, crawlArgs, freePort, listOf, median, pagesOf, recordsOf, run, runNamed, runWatched, scratch, startRedis } from "./common.mjs";
 import { RACES } from "./races.mjs";
 import { serve } from "./server.mjs";
-
+import { sight } from "./sight.mjs";
 
 /** @type {Record<string, (size: number) => string>} */
 const GENERATED = {
@@ -81,4 +81,4 @@ async function queue() {
 
 const parser = async () => console.log((await run(PARTS, ["parser", join(SITES, "pydocs")])).stdout.trim());
 
-await runNamed({ ...RACES, growth, parser, export: exports, queries, queue });
+await runNamed({ ...RACES, sight, growth, parser, export: exports, queries, queue });

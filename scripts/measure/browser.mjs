@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 
-import { SWITCHES, scratch } from "./common.mjs";
+import { offlineSwitches, scratch } from "./common.mjs";
 
 const VIEWPORT = { width: 1366, height: 768, deviceScaleFactor: 1, mobile: false };
 
@@ -17,7 +17,8 @@ const VIEWPORT = { width: 1366, height: 768, deviceScaleFactor: 1, mobile: false
 export function launch(executable, switches) {
   const own = ["--headless", "--remote-debugging-pipe", `--user-data-dir=${mkdtempSync(join(scratch, "profile-"))}`, "--disable-background-networking", "--disable-dev-shm-usage"];
   const sandbox = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
-  const child = spawn(executable, [...SWITCHES, ...sandbox, ...own, ...switches], { stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"], detached: true });
+  const offline = offlineSwitches(switches);
+  const child = spawn(executable, [...offline, ...sandbox, ...own, ...switches], { stdio: ["ignore", "ignore", "ignore", "pipe", "pipe"], detached: true });
   const [input, output] = /** @type {import("node:stream").Duplex[]} */ (/** @type {unknown} */ (child.stdio.slice(3)));
   /** @type {Map<number, (result: any) => void>} */
   const waiting = new Map();

@@ -11,8 +11,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 export const WEBVAC = process.env.WEBVAC ?? "";
 export const PARTS = join(dirname(WEBVAC), "examples/parts");
 export const SITES = process.env.SITES ?? "";
-export const SWITCHES = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE *.localhost, EXCLUDE 127.0.0.1"];
+const SWITCHES = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE *.localhost, EXCLUDE 127.0.0.1"];
 export const BROWSER_ARGS = SWITCHES.map((name) => `--browser-arg=${name}`);
+/** @type {(others: string[]) => string[]} The switches that keep a browser to loopback, beside these others. */
+export const offlineSwitches = (others) => SWITCHES.slice(others.some((name) => name.startsWith("--proxy-server")) ? 1 : 0);
 export const scratch = mkdtempSync(join(tmpdir(), "webvac-measure-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
 
@@ -68,6 +70,9 @@ export function procFile(pid, file) {
     return "";
   }
 }
+
+/** The processor seconds that the whole machine has spent. */
+export const busySeconds = () => [1, 2, 3, 6, 7].reduce((sum, field) => sum + Number(procFile(".", "stat").split(/\s+/)[field]), 0) / 100;
 
 /** @type {(pid: number, file: string, field: string) => number} */
 export const megabytes = (pid, file, field) => Number(procFile(pid, file).match(new RegExp(`^${field}:\\s+(\\d+)`, "m"))?.[1] ?? 0) / 1024;

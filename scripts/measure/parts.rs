@@ -78,10 +78,11 @@ async fn queue(url: &str) -> anyhow::Result<()> {
 #[tokio::main]
 async fn replay(path: &str) -> anyhow::Result<()> {
     let (replay, mut proxies) = (Arc::new(Replay::open(&[path.into()])?), Vec::new());
-    println!("{}", replay.key_hash);
+    println!("{}\n{}", replay.key_hash, serde_json::Value::from_iter(replay.pages()));
     for page in std::io::stdin().lines() {
         let proxy = ReplayProxy::start(&replay).await?;
-        proxy.begin_page(&page?.parse()?);
+        // For a line that is no URL, the proxy serves all pages alike.
+        page?.parse().iter().for_each(|url| proxy.begin_page(url));
         println!("{}", proxy.address);
         proxies.push(proxy);
     }

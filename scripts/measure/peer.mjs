@@ -1,15 +1,15 @@
 // Loads a list of pages and reads their HTML, as one of webvac's peers. Prints its seconds and each page's length.
-// Usage: peer.mjs crawlee|bare BROWSER CONCURRENCY LIST [SWITCH]...
+// Usage: peer.mjs crawlee|bare|radar BROWSER CONCURRENCY LIST [SWITCH]...
 
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 
-import { launch } from "./browser.mjs";
-import { SWITCHES } from "./common.mjs";
+import { inParallel, launch } from "./browser.mjs";
+import { offlineSwitches, scratch } from "./common.mjs";
 
 const [peer, executable, concurrency, list, ...extraSwitches] = process.argv.slice(2);
 const urls = readFileSync(list, "utf8").split("\n");
-const switches = [...SWITCHES, ...extraSwitches, ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])];
+const switches = [...offlineSwitches(extraSwitches), ...extraSwitches, ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])];
 /** @type {Record<string, number>} The length of each page's HTML. */
 const pages = {};
 
@@ -27,6 +27,7 @@ async function crawlee() {
     minConcurrency: Number(concurrency),
     maxConcurrency: Number(concurrency),
     launchContext: { launcher, launchOptions: { executablePath: executable, args: switches, viewport: { width: 1366, height: 768 } } },
+    sessionPoolOptions: { blockedStatusCodes: [] },
     browserPoolOptions: { useFingerprints: false },
     requestHandler: async (/** @type {any} */ { page, request }) => (pages[request.url] = (await page.content()).length),
   };
@@ -53,5 +54,20 @@ async function bare() {
   return began;
 }
 
-const began = await (peer === "bare" ? bare() : crawlee());
+/** tracker-radar-collector as its own command runs it, with its request, cookie and API collectors. A page's figure is the length of its report. */
+async function radar() {
+  const load = createRequire(`${process.env.TRACKER_RADAR_COLLECTOR}/`);
+  const [crawl, collectors] = [load("./crawler"), ["Request", "Cookie", "APICall"].map((name) => load(`./collectors/${name}Collector`))];
+  const executablePath = `${scratch}/browser`;
+  writeFileSync(executablePath, `#!/bin/sh\nexec '${executable}' "$@" ${switches.map((name) => `'${name}'`).join(" ")}`, { mode: 0o755 });
+  const began = performance.now();
+  await inParallel(urls, Number(concurrency), async (url) => {
+    const options = { collectors: collectors.map((Collector) => new Collector()), executablePath, runInEveryFrame: load("./helpers/notABot"), collectorFlags: {} };
+    const { data } = await crawl(new URL(url), options);
+    pages[url] = data.requests.length && JSON.stringify(data).length;
+  });
+  return began;
+}
+
+const began = await /** @type {Record<string, () => Promise<number>>} */ ({ bare, crawlee, radar })[peer]();
 process.stdout.write(JSON.stringify({ seconds: (performance.now() - began) / 1000, pages }), () => process.exit());

@@ -1,12 +1,11 @@
 // Judges the graphs of recorded sites. RECORDINGS names the archives, as for `--replay`.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
+import { resourceOf, rowsOf, startProxies } from "./archives.mjs";
 import { inParallel, launch } from "./browser.mjs";
 import { PARTS, WEBVAC, browserPath, crawlArgs, recordsOf, run } from "./common.mjs";
 
@@ -14,18 +13,6 @@ import { PARTS, WEBVAC, browserPath, crawlArgs, recordsOf, run } from "./common.
 const [PLAIN_MS, DWELL] = [1500, "5s"];
 /** Two loads can pick the same advert by chance, so a page that lacks one is loaded this many times more on both sides. */
 const RERUNS = 3;
-
-/** Two loads of a page differ in their parameters, in long numbers such as the time, and in which of a site's numbered hosts they pick. */
-const resourceOf = (/** @type {string} */ url) => url.split(/[?;#]/)[0].replace(/\d{9,}|(?<=\/\/[a-z]+)\d+(?=\.)/g, "N");
-
-/** Starts webvac's replay proxies for a browser that is not webvac's. */
-async function startProxies(/** @type {string} */ archives) {
-  const child = spawn(PARTS, ["replay", archives], { stdio: ["pipe", "pipe", "inherit"] });
-  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  const nextLine = async () => /** @type {string} */ ((await lines.next()).value);
-  const keyHash = await nextLine();
-  return { keyHash, proxyFor: (/** @type {string} */ url) => (child.stdin.write(`${url}\n`), nextLine()), close: () => child.kill() };
-}
 
 /**
  * What each page asks for in a browser with no recorder, in both of two loads, as adverts are chosen at random.
@@ -60,13 +47,6 @@ async function plainRequests(archives, urls, userAgent) {
   return requests;
 }
 
-/** @type {(scan: string, record: any) => Promise<any[]>} */
-async function requestsOf(scan, { graph, files }) {
-  const graphs = [graph, ...files.filter((/** @type {any} */ file) => file.kind === "graph")];
-  const listed = await Promise.all(graphs.map(({ path }) => run(WEBVAC, ["graph", "requests", join(scan, path), "--json"])));
-  return listed.flatMap(({ stdout }) => JSON.parse(stdout));
-}
-
 /**
  * For each page that lacks any, those of its wanted resources that its graphs have no request for.
  * @param {string} scan
@@ -76,7 +56,7 @@ async function lackedBy(scan, wanted) {
   /** @type {Map<string, string[]>} */
   const lacking = new Map();
   for (const record of recordsOf(scan)) {
-    const recorded = new Set((await requestsOf(scan, record)).flatMap(({ url, redirects }) => [url, ...redirects]).map(resourceOf));
+    const recorded = new Set((await rowsOf(scan, record, "requests")).flatMap(({ url, redirects }) => [url, ...redirects]).map(resourceOf));
     const resources = (wanted.get(record.url) ?? []).filter((resource) => !recorded.has(resource));
     if (resources.length > 0) lacking.set(record.url, resources);
   }
@@ -103,7 +83,7 @@ export async function recordings() {
   const records = recordsOf(watched);
   console.log(`recordings: the graphs of ${records.length} pages are valid and replay to their DOM; pagegraph-query ${process.env.PAGEGRAPH_QUERY ? "validates them" : "was skipped"}`);
 
-  const [{ request_headers: headers }] = await requestsOf(watched, records[0]);
+  const [{ request_headers: headers }] = await rowsOf(watched, records[0], "requests");
   const userAgent = headers.find((/** @type {any} */ { name }) => name === "user-agent").value;
   const plain = await plainRequests(archives, records.map(({ url }) => url), userAgent);
   for (const { url } of records) assert.ok(plain.get(url)?.length, `the unrecorded browser did not load ${url}`);

@@ -180,10 +180,10 @@ impl<'a> Analysis<'a> {
         for edge in edges.into_iter().rev() {
             match edge.kind {
                 EdgeType::SetAttribute if edge.data.get(Key::Splice).is_none() => {
-                    drop(attributes.insert(edge.text(Key::Key), edge.text(Key::Value)))
+                    attributes.insert(edge.text(Key::Key), edge.text(Key::Value));
                 }
                 EdgeType::SetAttribute | EdgeType::DeleteAttribute => {
-                    drop(attributes.shift_remove(edge.text(Key::Key)))
+                    attributes.shift_remove(edge.text(Key::Key));
                 }
                 _ => {}
             }

@@ -166,10 +166,11 @@ impl<'a> Analysis<'a> {
         Some((origin, is_cross_site))
     }
 
-    /// In Unix seconds. A graph's date is that of its end.
+    /// In Unix seconds, by the page's clock. A graph's date is the real one of its end.
     fn time_of(&self, edge: &Edge) -> f64 {
         let description = &self.page.description;
-        description.date - description.duration_ms.saturating_sub(edge.timestamp) as f64 / 1000.0
+        let end = description.date + self.page.count("fast_forwarded_ms") as f64 / 1000.0;
+        end - description.duration_ms.saturating_sub(edge.timestamp) as f64 / 1000.0
     }
 }
 

@@ -7,6 +7,7 @@ mod policy;
 mod profile;
 mod residue;
 mod settings;
+mod skips;
 
 pub use context::Context;
 pub use events::{Tab, TabError};

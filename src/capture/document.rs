@@ -42,8 +42,11 @@ pub struct DocumentLog {
     pub is_replayed: bool,
     /// Why the log stops short, if it does.
     pub ended_early: Option<String>,
-    /// How many milliseconds of timers were run on virtual time.
-    pub fast_forwarded: Option<u64>,
+    /// When the page's clock was put forward, and by how many milliseconds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skips: Vec<(Millis, u64)>,
+    /// Where the page was kept from going, late in its time.
+    pub refused_navigation: Option<String>,
 }
 
 impl DocumentLog {

@@ -71,12 +71,17 @@ impl Capture {
         }
     }
 
+    fn earlier(&self) -> Option<&(String, String)> {
+        self.snapshot.as_ref()?.earlier.as_ref()
+    }
+
+    /// What the record is made from.
     pub fn html(&self) -> Option<&str> {
-        self.documents.last()?.html.as_deref()
+        self.earlier().map(|(_, html)| html).or(self.documents.last()?.html.as_ref()).map(String::as_str)
     }
 
     pub fn final_url(&self) -> Option<Url> {
-        let shown = self.snapshot.as_ref().map(|snapshot| snapshot.url.as_str());
+        let shown = self.earlier().map(|(url, _)| url).or(self.snapshot.as_ref().map(|snapshot| &snapshot.url));
         shown.or_else(|| Some(&self.navigation()?.last_hop().url))?.parse().ok()
     }
 
@@ -101,6 +106,8 @@ pub struct Snapshot {
     pub honeypots: Vec<(String, usize)>,
     /// The results of `--extract-xpath`, in the order given.
     pub xpath_values: Vec<Vec<String>>,
+    /// The URL and HTML that the page had before time was skipped, if it has since lost most of its text.
+    pub earlier: Option<(String, String)>,
     pub timers_pending: u64,
     /// The paths of `--watch` that the window has no member for.
     pub not_watched: Vec<String>,

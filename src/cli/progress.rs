@@ -69,12 +69,6 @@ pub fn summary(meta: &Meta, elapsed: Duration) {
             counts.skipped.iter().map(|(reason, count)| format!("{count} {reason}")).collect::<Vec<_>>().join(", ")
         ));
     }
-    if counts.pages_with_timers_pending > 0 {
-        say(&format!(
-            "{} still had timers pending; to watch longer, use --dwell 10s or --fast-forward 30s",
-            pages(counts.pages_with_timers_pending)
-        ));
-    }
     if counts.partial_graphs > 0 {
         say(&format!("{} left a partial graph; its <desc> says why", pages(counts.partial_graphs)));
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::{HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
@@ -17,6 +18,8 @@ use crate::recorder::RecorderOptions;
 use crate::replay::Replay;
 use crate::secrets::Secrets;
 use crate::urls::AddressGuard;
+
+const USUAL_FAST_FORWARD: Duration = Duration::from_secs(30);
 
 pub struct CrawlConfig {
     pub options: CrawlOptions,
@@ -116,10 +119,13 @@ impl CrawlConfig {
         let allow_private = options.allow_private || replay.is_some();
         let (waits, clicks) =
             (options.wait_for.iter().cloned().map(Step::WaitFor), options.click.iter().cloned().map(Step::Click));
+        let usual_span = if options.dwell.is_some() { Duration::ZERO } else { USUAL_FAST_FORWARD };
+        let fast_forward = options.fast_forward.map_or(usual_span, |span| span.0);
         let tabs = TabSettings {
             recording: RecorderOptions {
                 graph: !options.no_graph,
                 frame_html: options.save_captures,
+                skips_time: !fast_forward.is_zero(),
                 watch: each("--watch", &options.watch, parse_member)?,
                 unwatch: each("--unwatch", &options.unwatch, parse_member)?,
             },
@@ -129,7 +135,7 @@ impl CrawlConfig {
             spool_folder: (options.har || options.warc).then_some(scratch),
             timeout: options.timeout.0,
             dwell: options.dwell.map(|span| span.0),
-            fast_forward: options.fast_forward.map(|span| span.0),
+            fast_forward,
             steps: waits.chain(clicks).chain(options.scroll.then_some(Step::Scroll)).collect(),
             cookies,
             headers,

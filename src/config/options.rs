@@ -95,10 +95,10 @@ pub struct CrawlOptions {
     /// The longest that a page may take to load
     #[arg(long, help_heading = "Waiting", value_name = "DUR", default_value = "30s")]
     pub timeout: Span,
-    /// Watch each page this long after it loads, and not until it is idle
+    /// Watch each page for this much real time after it loads
     #[arg(long, help_heading = "Waiting", value_name = "DUR")]
     pub dwell: Option<Span>,
-    /// Run this much of each page's timers on virtual time
+    /// Watch this much of each page's time, skipping its waits for timers; 0 skips none [default: 30s, or 0 with --dwell]
     #[arg(long, help_heading = "Waiting", value_name = "DUR")]
     pub fast_forward: Option<Span>,
     /// Wait for an element that matches

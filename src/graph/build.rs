@@ -48,13 +48,14 @@ fn describe(index: &Index, drawing: &Drawing) -> Description {
         ("bodies_missing", drawing.requests.bodies_missing),
         ("requests_pending", log.exchanges.len() as u64 - drawing.requests.answered),
         ("timers_pending", losses.timers_pending),
+        ("fast_forwarded_ms", log.skips.iter().map(|(_, span)| span).sum()),
     ];
     let replayed = log.is_replayed.then(|| ReplayCounts::of(&log.exchanges));
     let replayed = replayed.map(|counts| [("replay_inexact", counts.inexact), ("replay_missed", counts.missed)]);
     let notes = [("version", env!("CARGO_PKG_VERSION").to_owned()), ("partial", partial.to_string())]
         .into_iter()
         .chain(log.ended_early.clone().map(|reason| ("ended_early", reason)))
-        .chain(log.fast_forwarded.map(|span| ("fast_forwarded_ms", span.to_string())))
+        .chain(log.refused_navigation.clone().map(|url| ("refused_navigation", url)))
         .chain((!log.popups.is_empty()).then(|| ("blocked_popups", serde_json::json!(log.popups).to_string())))
         .chain(replayed.into_iter().flatten().chain(gaps).chain(counts).map(|(name, count)| (name, count.to_string())));
     Description {

@@ -1,6 +1,7 @@
 //! Assembles the script that runs in every page and worker, and the expressions that control it.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use parking_lot::RwLock;
 use serde_json::json;
@@ -16,8 +17,9 @@ macro_rules! files {
 const FILES: &[&str] = files! {
     "core/natives" "core/hub" "core/wrap" "core/errors" "core/events" "core/holds" "core/rewrites" "core/stream"
     "core/values" "dom/tree" "dom/loads" "hooks/caller" "hooks/watched" "hooks/calls" "hooks/fetch_later"
-    "hooks/listeners" "page/idle" "page/snapshot" "dom/documents" "hooks/acting" "hooks/indirections" "hooks/styles"
-    "hooks/svg" "hooks/mutators" "hooks/storage" "page/actions" "page/error_events" "start"
+    "hooks/listeners" "page/clock" "page/timers" "page/snapshot" "dom/documents" "hooks/acting" "hooks/indirections"
+    "hooks/styles" "hooks/svg" "hooks/mutators" "hooks/storage" "page/frames" "page/actions" "page/content"
+    "page/error_events" "page/idle" "start"
 };
 
 /// A parked tab's blank page, or the browser's error page.
@@ -30,6 +32,8 @@ pub struct RecorderOptions {
     pub graph: bool,
     /// Also send each frame's HTML, against which its graph can be checked.
     pub frame_html: bool,
+    /// Whether the page gets a clock that can be put forward.
+    pub skips_time: bool,
     pub watch: Vec<String>,
     pub unwatch: Vec<String>,
 }
@@ -80,10 +84,9 @@ fn code_lines(file: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Recorder {
-    pub fn new(RecorderOptions { graph, frame_html, watch, unwatch }: &RecorderOptions) -> Self {
+    pub fn new(RecorderOptions { graph, frame_html, skips_time, watch, unwatch }: &RecorderOptions) -> Self {
         let secret = format!("w{}", uuid::Uuid::new_v4().simple());
-        let options =
-            json!({ "secret": secret, "graph": graph, "frameHtml": frame_html, "watch": watch, "unwatch": unwatch });
+        let options = json!({ "secret": secret, "graph": graph, "frameHtml": frame_html, "skipsTime": skips_time, "watch": watch, "unwatch": unwatch });
         let source = format!(
             "const {secret} = (function (settings, send) {{\n\"use strict\";\ndelete globalThis.{secret}_send;\n\
              if ({IS_NOT_THE_SITES}) return null;\n{}\n\
@@ -104,9 +107,16 @@ impl Recorder {
         expression
     }
 
-    /// The same as a function, which V8 compiles in parentheses.
+    /// A script that starts a new realm's clock this far ahead. It is to run just after the recorder.
+    pub fn clock_setter(&self, skipped: Duration) -> String {
+        let script = format!("{}?.startAt({})", self.secret, skipped.as_millis());
+        self.own_scripts.write().insert(sha256_hex(&script));
+        script
+    }
+
+    /// A control as a function, which V8 compiles in parentheses. Its arguments are `a` to `d`.
     pub fn control_function(&self, call: &str) -> String {
-        let function = format!("function () {{ return {}.{call}; }}", self.secret);
+        let function = format!("function (a, b, c, d) {{ return {}.{call}; }}", self.secret);
         self.own_scripts.write().insert(sha256_hex(format!("({function})")));
         function
     }

@@ -5,6 +5,7 @@ mod archives;
 mod browsers;
 mod captures;
 mod cli;
+mod clock;
 mod costs;
 mod damage;
 mod diff;

@@ -8,26 +8,19 @@ fn title(page: &str, args: &[&str]) -> (String, Scan) {
 }
 
 #[test]
-fn a_page_is_done_when_nothing_is_due() {
+fn with_no_skipping_a_page_is_done_when_nothing_is_due() {
     let page = "<script>setTimeout(async () => document.title = await (await fetch('data')).text(), 400); setInterval(() => {}, 10); fetch('poll');
         (function again() { setTimeout(again, 50); requestAnimationFrame(() => {}) })(); setTimeout(() => document.title = 'late', 60000)</script>";
-    let (title, scan) = title(page, &[]);
-    assert_eq!(title, "fetched");
-    scan.run.expect(0, "1 page still had timers pending");
+    let (title, scan) = title(page, &["--fast-forward", "0"]);
+    assert_eq!((&*title, &scan.meta["pages_with_timers_pending"]), ("fetched", &1.into()));
     assert_eq!(scan.graph("/").page.count("requests_pending"), 1);
 }
 
 #[test]
-fn dwell_and_fast_forward_watch_for_longer() {
+fn dwell_watches_for_longer() {
     assert_eq!(
         title("<script>setTimeout(() => document.title = 'late', 2000)</script>", &["--dwell", "2500ms"]).0,
         "late"
-    );
-    let page = "<script>/*app*/ setTimeout(async () => document.title = await (await fetch('data')).text(), 3e6); setTimeout(() => document.title = 'too late', 4e6)</script>";
-    let (title, scan) = title(page, &["--fast-forward", "1h"]);
-    assert_eq!(
-        (&*title, scan.graph("/").has("app > request start > /data").page.count("fast_forwarded_ms")),
-        ("fetched", 3_600_000)
     );
 }
 

@@ -19,6 +19,7 @@ pub enum Purpose {
     SetUp(MethodId),
     Navigation,
     Drawing,
+    ClockScript,
     Transfer(Transfer),
 }
 

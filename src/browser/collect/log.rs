@@ -1,6 +1,7 @@
 //! Files a visit's scripts, frames and recorder batches under the top-level document they belong to.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use crate::browser::cdp::SessionId;
 use crate::browser::cdp::protocol::{
@@ -13,8 +14,7 @@ use crate::capture::{
 use crate::recorder::Recorder;
 use crate::urls::without_fragment;
 
-/// Past either of these a document's log takes no more, and its graph is marked partial.
-/// A page's budget for events and sources. Real pages stay under a tenth of it.
+/// A page's budget for events and sources, past which its graph is partial. Real pages stay under a tenth of it.
 const MAX_LOG_BYTES: usize = 128 << 20;
 const MAX_SCRIPTS: usize = 100_000;
 const MAX_CONSOLE_MESSAGES: usize = 10_000;
@@ -101,6 +101,28 @@ impl VisitLog {
         if let Some(current) = self.current().filter(|&current| self.documents[current].popups.len() < MAX_POPUPS) {
             self.documents[current].popups.push(url);
         }
+    }
+
+    pub fn time_skipped(&mut self, span: Duration) {
+        if let Some(current) = self.current() {
+            self.documents[current].skips.push((now(), span.as_millis() as u64));
+        }
+    }
+
+    pub fn navigation_refused(&mut self, url: String) {
+        if let Some(current) = self.current() {
+            self.documents[current].refused_navigation = Some(url);
+        }
+    }
+
+    /// The first live realm of each hub, and each realm whose hub is not yet known.
+    pub fn one_realm_of_each_hub(&self) -> Vec<RealmKey> {
+        let (mut hubs, mut realms) = (HashSet::new(), self.live_realms());
+        realms.retain(|key| {
+            let Filed { document, id } = self.realms[key];
+            self.documents[document].realms[id.0].recorder.is_none_or(|(hub, _)| hubs.insert(hub))
+        });
+        realms
     }
 
     /// The current document's realms that still exist.

@@ -21,13 +21,28 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(3);
 /// A response of unknown length that a script is still reading after this long is taken for a stream.
 const STREAM_LIMIT: Duration = Duration::from_secs(1);
 
+/// A request that has had no answer for this long no longer keeps time from being skipped.
+const ANSWER_LIMIT: Duration = Duration::from_secs(10);
+
+/// What an unfinished request keeps the page from, and until when.
+struct Hold {
+    idling: Instant,
+    skipping: Instant,
+}
+
+impl Hold {
+    fn lasting(idling: Duration, skipping: Duration) -> Self {
+        let now = clock::now();
+        Self { idling: now + idling, skipping: now + skipping }
+    }
+}
+
 #[derive(Default)]
 pub struct NetworkLog {
     pub requests: IndexMap<String, Request>,
     /// Requests that the browser made for itself, and that were stopped.
     pub left_out: HashSet<String>,
-    /// Until when each unfinished request keeps the page from being idle.
-    holding: HashMap<String, Instant>,
+    holding: HashMap<String, Hold>,
     /// Turns the browser's monotonic seconds into wall-clock ones. As with the recorder's clock, it is set once
     /// for each top document.
     clock_offset: f64,
@@ -35,7 +50,12 @@ pub struct NetworkLog {
 
 impl NetworkLog {
     pub fn quiet_at(&self) -> Option<Instant> {
-        self.holding.values().max().copied()
+        self.holding.values().map(|hold| hold.idling).max()
+    }
+
+    /// Until when an answer is taken to be on its way.
+    pub fn awaited_until(&self) -> Option<Instant> {
+        self.holding.values().map(|hold| hold.skipping).max()
     }
 
     pub fn release(&mut self, request: &str) {
@@ -160,6 +180,14 @@ impl NetworkEvent<'_> {
                     request.exchange.hops[0].headers = handshake.request.headers.iter().collect();
                 }
             }
+            "webSocketFrameSent" => {
+                let id = parse::<RequestEvent>(params)?.request_id;
+                if self.network.started(&id).is_some() {
+                    self.network.holding.insert(id, Hold::lasting(Duration::ZERO, STREAM_LIMIT));
+                    self.progress.activity += 1;
+                }
+            }
+            "webSocketFrameReceived" => self.network.release(&parse::<RequestEvent>(params)?.request_id),
             "webSocketHandshakeResponseReceived" => {
                 let event: ResponseReceived = parse(params)?;
                 let (id, at) = (event.request_id.clone(), self.network.wall_time(event.timestamp));
@@ -198,7 +226,9 @@ impl NetworkEvent<'_> {
         let mut hop = Hop { url, method, sent_at, headers, ..Hop::default() };
         let number = self.network.requests.get(id).map_or(0, |request| request.exchange.hops.len());
         self.bodies.request_started(self.link, self.session, &event, number, &mut hop);
-        self.network.holding.insert(id.clone(), clock::now() + SILENCE_LIMIT);
+        // No script waits for the answer to a beacon.
+        let awaited = if *kind == ResourceKind::Ping { Duration::ZERO } else { ANSWER_LIMIT };
+        self.network.holding.insert(id.clone(), Hold::lasting(SILENCE_LIMIT, awaited));
 
         let request = self.network.requests.entry(id.clone()).or_default();
         if let Some(previous) = request.exchange.hops.last_mut() {
@@ -241,7 +271,7 @@ impl NetworkEvent<'_> {
         match request.exchange.kind {
             ResourceKind::EventSource | ResourceKind::Media => self.network.release(&event.request_id),
             ResourceKind::Fetch | ResourceKind::Xhr => {
-                *self.network.holding.get_mut(&event.request_id)? = clock::now() + STREAM_LIMIT
+                *self.network.holding.get_mut(&event.request_id)? = Hold::lasting(STREAM_LIMIT, STREAM_LIMIT)
             }
             _ => {}
         }
@@ -255,8 +285,13 @@ impl NetworkEvent<'_> {
             self.progress.fail(Failure::TooLarge { megabytes: MAX_DOCUMENT_BYTES >> 20 });
         }
         let has_end = request.exchange.last_hop().response.as_ref()?.headers.get("content-length").is_some();
+        let is_young = now() - request.exchange.last_hop().sent_at < ANSWER_LIMIT.as_millis() as f64;
+        let (hold, soon) = (self.network.holding.get_mut(&event.request_id)?, clock::now() + STREAM_LIMIT);
         if has_end {
-            *self.network.holding.get_mut(&event.request_id)? = clock::now() + STREAM_LIMIT;
+            hold.idling = soon;
+        }
+        if is_young {
+            hold.skipping = hold.skipping.max(soon);
         }
         Some(())
     }

@@ -31,7 +31,6 @@ pub struct Progress {
     pub loading_frames: HashSet<String>,
     /// Rises whenever something starts that an idle check made earlier would have missed.
     pub activity: u64,
-    pub virtual_time_spent: bool,
     pub crashed: bool,
     pub failure: Option<Failure>,
 }

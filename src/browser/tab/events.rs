@@ -9,10 +9,14 @@ use std::time::{Duration, Instant};
 use chromiumoxide::Command;
 use chromiumoxide::cdp::browser_protocol::animation;
 use chromiumoxide::cdp::browser_protocol::headless_experimental::BeginFrameParams;
-use chromiumoxide::cdp::browser_protocol::page::{HandleJavaScriptDialogParams, NavigateParams};
+use chromiumoxide::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentReturns, HandleJavaScriptDialogParams, NavigateParams,
+};
 use chromiumoxide::cdp::browser_protocol::target::{AttachToTargetParams, CloseTargetParams, CreateTargetParams};
 use chromiumoxide::cdp::js_protocol::debugger::GetScriptSourceParams;
-use chromiumoxide::cdp::js_protocol::runtime::{EvaluateParams, ExecutionContextId};
+use chromiumoxide::cdp::js_protocol::runtime::{
+    CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -22,6 +26,7 @@ use super::drawing::Drawing;
 use super::policy::is_icon;
 use super::profile::Profile;
 use super::residue::Residue;
+use super::skips::Skips;
 use super::{Context, RequestPolicy, TabSettings};
 use crate::browser::cdp::protocol::{self, parse};
 use crate::browser::cdp::{
@@ -56,6 +61,7 @@ pub struct Tab {
     pub(in crate::browser) drawing: Drawing,
     pub(in crate::browser) policy: RequestPolicy,
     pub(in crate::browser) residue: Residue,
+    pub(in crate::browser) skips: Skips,
     /// The first set-up command that the page's own session refused, and why.
     refusal: Option<String>,
 }
@@ -87,6 +93,7 @@ impl Tab {
             drawing,
             policy: RequestPolicy::new(settings, false),
             residue: Residue::default(),
+            skips: Skips::default(),
             refusal: None,
         };
         tab.set_up(&page, SessionKind::Page);
@@ -124,6 +131,7 @@ impl Tab {
 
     /// Forgets the last page and sets out for `url`. `from_public` says that a public page led there.
     pub(in crate::browser) fn navigate(&mut self, url: &Url, from_public: bool) {
+        self.skips.reset(&self.link);
         self.link.begin_page(self.context.id.inner());
         (self.policy, self.network) = (RequestPolicy::new(&self.context.settings, from_public), NetworkLog::default());
         self.bodies.begin_page();
@@ -141,6 +149,28 @@ impl Tab {
             ..EvaluateParams::new(self.context.settings.recorder().control(call))
         };
         self.link.send(session, evaluate, Purpose::Awaited)
+    }
+
+    /// For a control whose arguments vary, as each text that we run in a page has to be remembered as our own.
+    pub(in crate::browser) fn control_with(&mut self, realm: &RealmKey, call: &str, arguments: &[Value]) -> CallId {
+        let argument = |value: &Value| CallArgument { value: Some(value.clone()), ..CallArgument::default() };
+        let call = CallFunctionOnParams {
+            execution_context_id: Some(ExecutionContextId::new(realm.1)),
+            arguments: Some(arguments.iter().map(argument).collect()),
+            await_promise: Some(true),
+            return_by_value: Some(true),
+            silent: Some(true),
+            ..CallFunctionOnParams::new(self.context.settings.recorder().control_function(call))
+        };
+        self.link.send(&realm.0, call, Purpose::Awaited)
+    }
+
+    /// Puts the tab's clock forward. The hubs hear of it as they are next asked to settle.
+    pub(in crate::browser) fn skip(&mut self, span: Duration) {
+        if !span.is_zero() {
+            self.skips.add(span);
+            self.log.time_skipped(span);
+        }
     }
 
     /// The text that a control returned, once it has.
@@ -211,7 +241,8 @@ impl Tab {
 
     fn set_up(&mut self, session: &SessionId, kind: SessionKind) {
         let Context { browser, settings, .. } = &*self.context;
-        Profile { browser, settings, link: &mut self.link, session }.apply(&kind, self.policy.interception());
+        let mut profile = Profile { browser, settings, link: &mut self.link, session, skips: &mut self.skips };
+        profile.apply(&kind, self.policy.interception());
         self.sessions.insert(session.clone(), kind);
     }
 
@@ -240,9 +271,8 @@ impl Tab {
                 tracing::debug!("the page threw {}", printable(description.lines().next().unwrap_or_default()));
             }
             "Debugger.scriptParsed" => self.on_script(session, parse(params)?),
-            "Debugger.paused" => {
-                Profile { browser, settings, link: &mut self.link, session }.resume(self.sessions.get(session)?)
-            }
+            "Debugger.paused" => Profile { browser, settings, link: &mut self.link, session, skips: &mut self.skips }
+                .resume(self.sessions.get(session)?),
             "Target.attachedToTarget" => self.on_attached(parse(params)?),
             "Target.detachedFromTarget" => {
                 let gone = parse::<protocol::Detached>(params)?.session_id;
@@ -266,7 +296,6 @@ impl Tab {
             }
             "Fetch.authRequired" => self.policy.answer_challenge(&self.link, session, parse(params)?),
             "Animation.animationCreated" => self.drawing.animation_created(),
-            "Emulation.virtualTimeBudgetExpired" => self.progress.virtual_time_spent = true,
             "Page.javascriptDialogOpening" => {
                 // As a visitor would who wants only to get on: never agree, but do leave.
                 let leaving = parse::<protocol::Dialog>(params)?.r#type == "beforeunload";
@@ -284,6 +313,9 @@ impl Tab {
                 let event: protocol::FrameEvent = parse(params)?;
                 match method {
                     "Page.frameDetached" if event.reason == "remove" => self.network.release_frame(&event.frame_id),
+                    "Page.frameStartedLoading" if event.frame_id != self.frame && !self.log.is_closed() => {
+                        self.skips.tell_new_documents(&mut self.link, session, settings.recorder())
+                    }
                     "Page.frameRequestedNavigation" => self.log.navigation_requested(&event),
                     _ => {}
                 }
@@ -345,6 +377,7 @@ impl Tab {
         } else {
             self.residue.note_frame(&url);
             self.log.open_document(url, &frame.id, &frame.loader_id);
+            self.skips.top_document_began(session);
             self.drawing.page_committed();
         }
     }
@@ -354,6 +387,10 @@ impl Tab {
         match purpose {
             Purpose::Awaited => {}
             Purpose::Drawing => self.drawing.ended(),
+            Purpose::ClockScript => {
+                let added = parse_reply::<AddScriptToEvaluateOnNewDocumentReturns>(reply).ok()?;
+                self.skips.script_added(session, added.identifier);
+            }
             Purpose::SetUp(method) => {
                 let refusal = format!("{method}: {}", reply.err()?);
                 // A frame or worker that has gone refuses everything, and has nothing to record.

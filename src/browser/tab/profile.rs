@@ -8,6 +8,7 @@ use chromiumoxide::types::{Command, Method, MethodId};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::skips::Skips;
 use super::{TabSettings, Viewport};
 use crate::browser::cdp::{Link, Purpose, SessionId, auto_attach};
 use crate::browser::collect::SessionKind;
@@ -26,6 +27,7 @@ pub struct Profile<'a> {
     pub settings: &'a TabSettings,
     pub link: &'a mut Link,
     pub session: &'a SessionId,
+    pub skips: &'a mut Skips,
 }
 
 impl Profile<'_> {
@@ -59,6 +61,7 @@ impl Profile<'_> {
         if !is_worker {
             self.set(page::EnableParams::default());
             self.set(page::AddScriptToEvaluateOnNewDocumentParams::new(&recorder.source));
+            self.skips.tell_new_documents(self.link, self.session, recorder);
         }
         if *kind == SessionKind::Page {
             self.apply_to_window();
@@ -77,6 +80,9 @@ impl Profile<'_> {
         if matches!(kind, SessionKind::Worker(_)) {
             self.set(event_breakpoints::RemoveInstrumentationBreakpointParams::new(FIRST_STATEMENT));
             self.set(runtime::EvaluateParams::new(&self.settings.recorder().source));
+            if !self.skips.total().is_zero() {
+                self.set(runtime::EvaluateParams::new(self.settings.recorder().clock_setter(self.skips.total())));
+            }
             self.never_pause();
         }
         self.link.tell(self.session, debugger::ResumeParams::default());

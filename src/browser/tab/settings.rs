@@ -25,7 +25,8 @@ pub struct TabSettings {
 
     pub timeout: Duration,
     pub dwell: Option<Duration>,
-    pub fast_forward: Option<Duration>,
+    /// How much of a page's time is watched after it has loaded. At zero, none is skipped.
+    pub fast_forward: Duration,
     pub steps: Vec<Step>,
 
     pub cookies: Vec<Cookie>,
@@ -69,7 +70,7 @@ impl TabSettings {
     /// A page that is looked at, or watched for a set time, draws as it would on a desktop. Tabs that
     /// share their state must share a browser, where only one can draw on demand.
     pub fn can_draw_on_demand(&self) -> bool {
-        !self.paints_whole_viewport() && self.dwell.is_none() && self.fast_forward.is_none() && !self.keep_state
+        !self.paints_whole_viewport() && self.dwell.is_none() && !self.keep_state
     }
 
     pub fn wants_bodies(&self) -> bool {

@@ -1,51 +1,32 @@
-//! Watches a loaded page: until it is idle, or for the time that the user asked for.
+//! Watches a loaded page until it has nothing left to do. Whenever it only waits for a timer, that time is skipped.
 
 use std::time::{Duration, Instant};
 
-use chromiumoxide::cdp::browser_protocol::emulation::{SetVirtualTimePolicyParams, VirtualTimePolicy};
+use serde::Deserialize;
+use serde_json::json;
 
 use crate::browser::cdp::BrowserLost;
 use crate::browser::clock;
 use crate::browser::tab::Tab;
 
-/// The longest that a page which never goes idle is watched after it has loaded.
-const AFTER_LOAD_LIMIT: Duration = Duration::from_secs(5);
+/// A page whose network is never quiet is left this long after it has loaded, or after the last skip.
+const BUSY_LIMIT: Duration = Duration::from_secs(5);
+/// The most real time that a page gets after it has loaded.
+const WATCH_LIMIT: Duration = Duration::from_secs(20);
+/// What a page does within this long of loading is part of its loading.
+const LOADING_SPAN: Duration = Duration::from_secs(1);
+/// A page that has had this many skips gets what is left of its time in [`LAST_SKIPS`] more.
+const EXACT_SKIPS: u32 = 200;
+const LAST_SKIPS: u32 = 50;
 
-/// Spends the time that `--dwell` and `--fast-forward` ask for.
-pub async fn watch(tab: &mut Tab, deadline: Instant) -> Result<(), BrowserLost> {
-    let settings = tab.settings();
-    if let Some(dwell) = settings.dwell {
-        tab.wait_for(dwell, |tab| tab.progress.failure.is_some()).await?;
-    }
-    if let Some(span) = settings.fast_forward {
-        tab.residue.spoilt = true;
-        tab.link.tell_page(SetVirtualTimePolicyParams {
-            budget: Some(span.as_secs_f64() * 1000.0),
-            max_virtual_time_task_starvation_count: Some(100),
-            ..SetVirtualTimePolicyParams::new(VirtualTimePolicy::PauseIfNetworkFetchesPending)
-        });
-        run_virtual_time(tab, deadline).await?;
-        if let Some(document) = tab.log.documents.last_mut() {
-            document.fast_forwarded = Some(span.as_millis() as u64);
-        }
-    }
-    Ok(())
-}
-
-/// Virtual time waits for every request. Once those left are streams and long polls, it goes on without them.
-async fn run_virtual_time(tab: &mut Tab, deadline: Instant) -> Result<(), BrowserLost> {
-    const PATIENCE: Duration = Duration::from_millis(500);
-    let is_over = |tab: &Tab| tab.progress.virtual_time_spent || tab.progress.failure.is_some();
-    while clock::now() < deadline && !tab.progress.crashed {
-        if tab.wait(deadline.min(clock::now() + PATIENCE), is_over).await? {
-            return wait_for_quiet_network(tab, deadline).await;
-        }
-        if tab.network.quiet_at().is_none_or(|quiet| quiet < clock::now()) {
-            tab.link.tell_page(SetVirtualTimePolicyParams::new(VirtualTimePolicy::Advance));
-        }
-    }
-    tab.log.end_early("virtual time did not run its course before the timeout");
-    Ok(())
+/// What a hub says once nothing is due in it.
+#[derive(Deserialize)]
+struct Settled {
+    /// Milliseconds until it has something to do.
+    stop_in: Option<f64>,
+    /// It has sent a message or the like, which another hub may have taken up only after its own answer.
+    has_asked: bool,
+    refused_navigation: Option<String>,
 }
 
 async fn wait_for_quiet_network(tab: &mut Tab, limit: Instant) -> Result<(), BrowserLost> {
@@ -62,30 +43,61 @@ async fn wait_for_quiet_network(tab: &mut Tab, limit: Instant) -> Result<(), Bro
     Ok(())
 }
 
-/// Waits until no request is in flight and no timer is due. Says false if the page navigated instead.
-pub async fn wait_for_idle(tab: &mut Tab, deadline: Instant) -> Result<bool, BrowserLost> {
-    let usual_limit = clock::now() + AFTER_LOAD_LIMIT;
-    let commits = tab.progress.commits;
+/// Waits until no request is in flight, and no timer is due within `span` of the page's time. With a span of zero
+/// nothing is skipped, and the timers of the next second are waited for. Says false if the page navigated instead.
+pub async fn wait_for_idle(tab: &mut Tab, span: Duration, deadline: Instant) -> Result<bool, BrowserLost> {
+    let (began, skipped_before, commits) = (clock::now(), tab.skips.total(), tab.progress.commits);
     let has_left =
         |tab: &Tab| tab.progress.commits > commits || tab.progress.navigating || tab.progress.failure.is_some();
+    let watched = |tab: &Tab| clock::now() - began + (tab.skips.total() - skipped_before);
+    let deadline = deadline.min(began + WATCH_LIMIT);
+    let (mut busy_limit, mut activity, mut skips) = (began + BUSY_LIMIT, tab.progress.activity, 0);
+    let (mut skip, mut is_asking_again) = (Duration::ZERO, false);
     loop {
         let refresh = tab.progress.navigation_expected_until.filter(|_| tab.progress.awaits_refresh);
-        let limit = deadline.min(refresh.map_or(usual_limit, |due| due.max(usual_limit)));
+        let limit = deadline.min(refresh.map_or(busy_limit, |due| due.max(busy_limit)));
         wait_for_quiet_network(tab, limit).await?;
         if has_left(tab) {
             return Ok(false);
         }
-        let activity = tab.progress.activity;
-        let calls: Vec<_> = tab.log.live_realms().iter().map(|realm| tab.control(realm, "settle()")).collect();
-        let realms = tab.log.live_realms();
+        let was_busy = std::mem::replace(&mut activity, tab.progress.activity) != activity;
+        let guards_content = !skip.is_zero() && watched(tab) + skip > LOADING_SPAN;
+        tab.skip(std::mem::take(&mut skip));
+        let left = if span.is_zero() { -1 } else { span.saturating_sub(watched(tab)).as_millis() as i64 };
+        let arguments = [json!(tab.skips.total().as_millis()), json!(left), json!(was_busy), json!(guards_content)];
+        let realms = tab.log.one_realm_of_each_hub();
+        let calls: Vec<_> =
+            realms.iter().map(|realm| tab.control_with(realm, "settle(a, b, c, d)", &arguments)).collect();
         // A worker that ends takes its answer with it.
         let in_time =
             tab.wait(limit, |tab| tab.link.answered(&calls) || has_left(tab) || tab.log.lost_any(&realms)).await?;
-        if has_left(tab) {
-            return Ok(false);
+        if has_left(tab) || !in_time {
+            return Ok(!has_left(tab));
         }
-        if !in_time || tab.progress.activity == activity && tab.link.answered(&calls) {
+        let is_quiet = tab.progress.activity == activity && tab.link.answered(&calls);
+        let answers = calls.into_iter().filter_map(|call| serde_json::from_str(&tab.control_result(call).ok()?).ok());
+        let answers: Vec<Settled> = answers.collect();
+        let may_be_stale = !is_asking_again && realms.len() > 1 && answers.iter().any(|answer| answer.has_asked);
+        is_asking_again = may_be_stale;
+        if !is_quiet || may_be_stale {
+            continue;
+        }
+        if let Some(url) = answers.iter().find_map(|answer| answer.refused_navigation.clone()) {
+            tab.log.navigation_refused(url);
             return Ok(true);
         }
+        let stop_in = answers.iter().filter_map(|answer| answer.stop_in).min_by(f64::total_cmp);
+        let stop_in = stop_in.map(|millis| Duration::from_millis(millis.ceil().max(1.0) as u64));
+        let Some(stop_in) = stop_in.filter(|stop_in| watched(tab) + *stop_in <= span) else { return Ok(true) };
+        // No timeout may fire ahead of an answer that is on its way, so the time until then has to pass.
+        match tab.network.awaited_until().filter(|until| *until > clock::now()) {
+            Some(until) => {
+                let is_over = |tab: &Tab| has_left(tab) || tab.network.awaited_until() != Some(until);
+                tab.wait(deadline.min(until), is_over).await?;
+            }
+            None if skips < EXACT_SKIPS => (skip, skips) = (stop_in, skips + 1),
+            None => skip = stop_in.max(span / LAST_SKIPS),
+        }
+        busy_limit = clock::now() + BUSY_LIMIT;
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use url::Url;
 
 use super::finish::{conclude, finish};
-use super::idle::{wait_for_idle, watch};
+use super::idle::wait_for_idle;
 use super::steps::run_step;
 use crate::browser::cdp::BrowserLost;
 use crate::browser::clock;
@@ -34,17 +34,16 @@ pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Captur
                     break;
                 }
             }
-            deadline += settings.dwell.unwrap_or_default();
-            watch(tab, deadline).await?;
+            if let Some(dwell) = settings.dwell {
+                deadline += dwell;
+                tab.wait_for(dwell, |tab| tab.progress.failure.is_some()).await?;
+            }
             watched = true;
             continue;
         }
         let commits = tab.progress.commits;
-        if loaded
-            && settings.dwell.is_none()
-            && !tab.progress.virtual_time_spent
-            && !wait_for_idle(tab, deadline).await?
-        {
+        let waits = settings.dwell.is_none() || !settings.fast_forward.is_zero();
+        if loaded && waits && !wait_for_idle(tab, settings.fast_forward, deadline).await? {
             continue;
         }
         let window = tab.log.top_realm();

@@ -63,7 +63,7 @@ async fn locate(
 
 /// A page that lacks the element once it is idle is left as it is: not every page has the banner.
 async fn click(tab: &mut Tab, selector: &str, deadline: Instant) -> Result<StepOutcome, BrowserLost> {
-    wait_for_idle(tab, deadline).await?;
+    wait_for_idle(tab, Duration::ZERO, deadline).await?;
     let Some((x, y)) = locate(tab, selector, true, deadline).await? else {
         return Ok(StepOutcome::NoSuchElement);
     };
@@ -87,7 +87,7 @@ async fn scroll(tab: &mut Tab, deadline: Instant) -> Result<(), BrowserLost> {
         }
         // At the bottom, the page may yet load more.
         if !moved {
-            wait_for_idle(tab, deadline).await?;
+            wait_for_idle(tab, Duration::ZERO, deadline).await?;
         }
         rested = !moved;
     }

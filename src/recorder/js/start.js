@@ -2,9 +2,7 @@
 
 import { callSites, hideFrames } from "./core/errors.js";
 import { homeRealm, hub, idOf, realm } from "./core/hub.js";
-import {
-  NativePromise, apply, bare, getPrototypeOf, inWindow, nativeQueueMicrotask, realmGlobal, startsWith,
-} from "./core/natives.js";
+import { apply, bare, getPrototypeOf, inWindow, nativeQueueMicrotask, realmGlobal, startsWith } from "./core/natives.js";
 import { announce, flush } from "./core/stream.js";
 import { hideStandIns, standIn } from "./core/wrap.js";
 import { catchUp, followFrame, mayReopen, noticeDocument, recordDocuments, reportFrameHtml } from "./dom/documents.js";
@@ -18,9 +16,13 @@ import { hookMutators, hookPrototypes } from "./hooks/mutators.js";
 import { hookStorage } from "./hooks/storage.js";
 import { hookStyles } from "./hooks/styles.js";
 import { blockPopUps, forgetSession, locate, scrollOn } from "./page/actions.js";
+import { beforeSkip, hookClocks, startAt } from "./page/clock.js";
+import { lostContent } from "./page/content.js";
 import { nameFilesOfErrors } from "./page/error_events.js";
-import { hookTimers, whenIdle } from "./page/idle.js";
+import { hookFrames } from "./page/frames.js";
+import { settle } from "./page/idle.js";
 import { snapshot } from "./page/snapshot.js";
+import { hookTimers } from "./page/timers.js";
 
 Object.assign(realm, /** @satisfies {Partial<Realm>} */ ({
   trace: console.trace,
@@ -33,6 +35,8 @@ Object.assign(realm, /** @satisfies {Partial<Realm>} */ ({
   standIn,
   later: nativeQueueMicrotask,
   mayReopen,
+  beforeSkip,
+  settle,
 }));
 hub.realms[hub.realms.length] = realm;
 hub.realmOfPrototype.set(Array.prototype, realm).set(Object.prototype, realm);
@@ -50,7 +54,9 @@ followers.children = noticeStyleChange;
 hideStandIns();
 hideFrames();
 blockPopUps();
+if (settings.skipsTime) hookClocks();
 hookTimers();
+if (inWindow) hookFrames();
 if (settings.graph) {
   wrapIndirections();
   if (inWindow) nameFilesOfErrors();
@@ -62,13 +68,14 @@ if (settings.graph) {
   }
   hookStorage();
   hookWatchedApis();
-  if (inWindow) recordDocuments();
-  else announce();
 }
+if (settings.graph && inWindow) recordDocuments();
+else announce();
 
 export const controls = bare({
-  /** Resolves when nothing is due. The hub's home answers for all its realms. */
-  settle: () => new NativePromise((resolve) => (homeRealm() === realm ? whenIdle(() => resolve("")) : resolve(""))),
+  /** @type {(...args: Parameters<typeof settle>) => unknown} The hub's home answers for all its realms. */
+  settle: (...args) => apply(homeRealm().settle, undefined, args),
+  startAt,
 
   /** Answers as soon as the thread is free. */
   ping: () => "",
@@ -95,6 +102,6 @@ export const controls = bare({
       flush();
       hub.stopped = true;
     }
-    return xpaths ? snapshot(xpaths) : "";
+    return xpaths ? snapshot(xpaths, lostContent()) : "";
   },
 });

@@ -6,6 +6,7 @@ declare const settings: {
   secret: string;
   graph: boolean;
   frameHtml: boolean;
+  skipsTime: boolean;
   watch: string[];
   unwatch: string[];
 };
@@ -33,13 +34,31 @@ interface Repeats {
   count: number;
 }
 
+/** Its times are by the page's clock. */
 interface Timer {
+  /** For an interval, the time of any one of its runs. */
   due: number;
-  /** Whether the page is not idle while it is due. */
-  holds: boolean;
-  chain: { due: number };
-  period: number;
+  delay: number;
+  repeats: boolean;
   since: number;
+  chain: Chain;
+  /** The browser's timers that now stand for it, or null while it has none. */
+  ids: number[] | null;
+  /** What it takes to set it again. */
+  args: unknown[];
+  natives: Record<string, AnyFunction>;
+  registering: Realm;
+}
+
+/** The timers of one realm that have the same callback text and delay. */
+interface Chain {
+  /** How many were set after the one before had fired. */
+  links: number;
+  due: number;
+  /** How often a skip has made one due, and how many of the last such runs led to a request or a message. */
+  runs: number;
+  costlyRuns: number;
+  lastRun: number;
 }
 
 /** Which parts of a property to wrap, and with what. */
@@ -83,6 +102,8 @@ interface Realm {
   noticeDocument(): void;
   reportFrameHtml(): void;
   mayReopen(run: () => unknown): unknown;
+  beforeSkip(span: number): void;
+  settle: AnyFunction;
 }
 
 interface Listener {

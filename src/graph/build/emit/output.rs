@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use petgraph::graph::DiGraph;
 
 use super::quirks::may_leave_unknown_actor;
-use crate::capture::{Millis, ScriptIndex};
+use crate::capture::{DocumentLog, Millis, ScriptIndex};
 use crate::graph::build::attribution::Attribution;
 use crate::graph::build::index::{DocumentId, NodeId};
 use crate::graph::build::resolve::Actor;
@@ -16,6 +16,8 @@ pub struct Output {
     pub graph: DiGraph<Node, Edge>,
     last_id: u64,
     started_at: Millis,
+    /// The time of each skip, and the sum of the skips so far.
+    skips: Vec<(Millis, u64)>,
     now: u64,
     /// By type, and by URL or method where there are several of a type.
     shared: HashMap<NodeType, HashMap<Arc<str>, NodeIndex>>,
@@ -34,12 +36,17 @@ pub fn script_id(script: ScriptIndex) -> i64 {
 
 impl Output {
     /// Opens with the shield and storage nodes, as Brave's files do.
-    pub fn new(started_at: Millis) -> Self {
+    pub fn new(log: &DocumentLog) -> Self {
         use NodeType::*;
+        let running_sum = |sum: &mut u64, &(at, span): &(Millis, u64)| {
+            *sum += span;
+            Some((at, *sum))
+        };
         let mut out = Self {
             graph: DiGraph::new(),
             last_id: 0,
-            started_at,
+            started_at: log.started_at,
+            skips: log.skips.iter().scan(0, running_sum).collect(),
             now: 0,
             shared: HashMap::default(),
             dom_nodes: Vec::new(),
@@ -61,8 +68,10 @@ impl Output {
         out
     }
 
+    /// By the page's clock.
     pub fn since_start(&self, at: Millis) -> u64 {
-        (at - self.started_at).max(0.0) as u64
+        let earlier_skips = &self.skips[..self.skips.partition_point(|(skip, _)| *skip <= at)];
+        (at - self.started_at).max(0.0) as u64 + earlier_skips.last().map_or(0, |(_, sum)| *sum)
     }
 
     /// The clock never goes back, so timestamps are in id order.

@@ -24,7 +24,7 @@ pub struct Drawing<'a> {
 }
 
 pub fn emit<'a>(index: &'a Index, answers: &'a Answers) -> Drawing<'a> {
-    let out = Output::new(index.log.started_at);
+    let out = Output::new(index.log);
     let mut drawing = Drawing { index, answers, out, requests: RequestDrawer::default(), sources_missing: 0 };
     let mut reports = schedule(index, answers).into_iter().peekable();
     for moment in 0..=index.timeline.steps.len() {

@@ -84,7 +84,12 @@ function newHub() {
 
     /** @type {{realm: Realm, timers: Map<number, Timer>}[]} */ timers: list(),
     /** @type {Set<{due: number}>} */ holds: new SafeSet(),
+    timersStarted: 0,
+    holdsMade: 0,
     wantsFrame: false,
+    /** How far the page's clock is ahead of the real one. */
+    skipped: 0,
+    /** @type {{at: number, skipped: number}[]} The real time of each skip, and the sum so far. */ skips: list(),
     /** @type {Map<() => void, Realm>} Each sends a request that a realm put off. */ deferredFetches: new SafeMap(),
   };
 }

@@ -13,8 +13,9 @@ export const {
 export const { getOwnPropertyNames: ownNames, hasOwn } = Object;
 export const { isArray } = Array;
 export const { stringify: quote } = JSON;
-export const { floor, max, min } = Math;
+export const { ceil, floor, max, min } = Math;
 export const { isFinite: isFiniteNumber } = Number;
+export const NativeDate = Date;
 export const NativeProxy = Proxy;
 export const NativePromise = Promise;
 export const NativeWeakRef = WeakRef;
@@ -101,6 +102,7 @@ export const lowerCase = member("String", "toLowerCase");
 export const trim = member("String", "trim");
 export const arrayIncludes = member("Array", "includes");
 export const indexOfItem = member("Array", "indexOf");
+export const sorted = member("Array", "sort");
 export const withoutItems = member("Array", "toSpliced");
 export const functionText = member("Function", "toString");
 export const promiseThen = member("Promise", "then");
@@ -111,7 +113,8 @@ export const dispatch = member("EventTarget", "dispatchEvent");
 export const nativeSetTimeout = setTimeout.bind(realmGlobal);
 export const nativeQueueMicrotask = queueMicrotask.bind(realmGlobal);
 const elapsed = performance.now.bind(performance);
-const timeOrigin = performance.timeOrigin;
+export const { timeOrigin } = performance;
+/** The real time, whatever has been skipped. */
 export const now = () => timeOrigin + elapsed();
 
 /**

@@ -11,8 +11,8 @@ import { reportUnfinishedLoads } from "./loads.js";
 import { assignId, drain, observe, pruneObserved, reconcile, reportDescendants } from "./tree.js";
 import { sendDeferredFetches } from "../hooks/fetch_later.js";
 import { forgetListeners } from "../hooks/listeners.js";
-import { countPendingTimers } from "../page/idle.js";
 import { collectShadowRoots, serializeDocument, wellFormed } from "../page/snapshot.js";
+import { countPendingTimers } from "../page/timers.js";
 
 const frameElementOf = windowAccessor("frameElement");
 

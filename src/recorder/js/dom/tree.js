@@ -20,9 +20,9 @@ const OBSERVED = bare({ childList: true, subtree: true, attributes: true, charac
 const MEDIA_TYPES = ["image/", "video/", "audio/"];
 const SVG = "http://www.w3.org/2000/svg";
 
-const observeNode = member("MutationObserver", "observe");
+export const observeNode = member("MutationObserver", "observe");
 const takeRecords = member("MutationObserver", "takeRecords");
-const disconnect = member("MutationObserver", "disconnect");
+export const disconnect = member("MutationObserver", "disconnect");
 const recordType = member("MutationRecord", "type");
 const recordTarget = member("MutationRecord", "target");
 const recordAdded = member("MutationRecord", "addedNodes");

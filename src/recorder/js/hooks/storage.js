@@ -3,8 +3,8 @@
 import { storageEvent } from "../core/events.js";
 import { hub, idOf, originalOf, realm } from "../core/hub.js";
 import {
-  NativeProxy, SafeSet, apply, argument, bare, defineProperty, deleteProperty, getProperty, getPrototypeOf, hasOwn, hasProperty,
-  inWindow, isArray, isObject, member, ownKeys, setProperty, toText, urlOf,
+  NativeDate, NativeProxy, SafeSet, apply, argument, bare, defineProperty, deleteProperty, getProperty, getPrototypeOf, hasOwn,
+  hasProperty, inWindow, isArray, isObject, member, ownKeys, setProperty, toText, urlOf,
 } from "../core/natives.js";
 import { rewritable } from "../core/rewrites.js";
 import { actAs, emit, thenReport } from "../core/stream.js";
@@ -166,7 +166,6 @@ function cookieField(options, field) {
   return value === undefined || value === null || isObject(value) ? "" : toText(value);
 }
 
-const NativeDate = Date;
 const dateText = member("Date", "toUTCString");
 
 /** A `cookieStore.set` in the words of `document.cookie`: the value, then its attributes. */

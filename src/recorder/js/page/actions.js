@@ -3,7 +3,7 @@
 import { NativePromise, bare, inWindow, member, originOf, realmGlobal, windowAccessor } from "../core/natives.js";
 import { onCall, wrapMember } from "../core/wrap.js";
 import { callingRealm } from "../hooks/caller.js";
-import { afterTwoFrames } from "./idle.js";
+import { afterFrames } from "./frames.js";
 import { boxHeight, boxOf, boxWidth, isShown, scrolledDown } from "./snapshot.js";
 
 const firstMatch = member("Document", "querySelector");
@@ -33,7 +33,7 @@ export function locate(selector, toClick) {
 export function scrollOn() {
   const before = scrolledDown();
   scrollWindowBy?.(bare({ top: 0.9 * viewHeight(), behavior: /** @type {const} */ ("instant") }));
-  return new NativePromise((resolve) => afterTwoFrames(() => resolve(scrolledDown() > before ? "moved" : "")));
+  return new NativePromise((resolve) => afterFrames(2, () => resolve(scrolledDown() > before ? "moved" : "")));
 }
 
 /** Clears the two things that a tab carries from page to page and that the browser cannot clear for us. */

@@ -7,7 +7,7 @@ import {
   nodeTypeOf, quote, realmGlobal, selectInElement, shadowRootOf, slice, textContentOf, trim, urlOf, windowAccessor,
 } from "../core/natives.js";
 import { notWatched } from "../hooks/calls.js";
-import { countPendingTimers } from "./idle.js";
+import { countPendingTimers } from "./timers.js";
 
 const charsetOf = member("Document", "characterSet");
 const innerHtmlOf = member("Element", "getHTML");
@@ -153,7 +153,7 @@ function honeypots(shadowRoots) {
 const xpathResultType = member("XPathResult", "resultType");
 const xpathNode = member("XPathResult", "snapshotItem");
 const xpathString = member("XPathResult", "stringValue");
-const renderedTextOf = member("HTMLElement", "innerText");
+export const renderedTextOf = member("HTMLElement", "innerText");
 const XPATH_ANY = 0;
 const XPATH_STRING = 2;
 const XPATH_BOOLEAN = 3;
@@ -176,13 +176,14 @@ function xpathValues(expression) {
 /**
  * Facts about the page as JSON (`Snapshot` in `capture/visit.rs`), a line break, and its HTML.
  * @param {string[]} xpaths
+ * @param {string} earlier JSON
  */
-export function snapshot(xpaths) {
+export function snapshot(xpaths, earlier) {
   const shadowRoots = collectShadowRoots(document, list());
   let values = "";
   for (let i = 0; i < xpaths.length; i++) values += `,${xpathValues(xpaths[i])}`;
   const facts =
-    `{"url":${quote(urlOf(document))},"charset":${quote(charsetOf(document))},` +
+    `{"url":${quote(urlOf(document))},"charset":${quote(charsetOf(document))},"earlier":${earlier},` +
     `"timers_pending":${countPendingTimers()},"not_watched":${quote(notWatched)},"honeypots":${honeypots(shadowRoots)},"xpath_values":[${slice(values, 1)}]}`;
   return `${facts}\n${wellFormed(serializeDocument(shadowRoots))}`;
 }

@@ -22,7 +22,7 @@ const FILES: &[&str] = files! {
     "page/error_events" "page/idle" "start"
 };
 
-/// A parked tab's blank page, or the browser's error page.
+/// A blank top page, or the browser's error page.
 const IS_NOT_THE_SITES: &str =
     r#"location.protocol === "chrome-error:" || (location.href === "about:blank" && top === self)"#;
 
@@ -114,9 +114,9 @@ impl Recorder {
         script
     }
 
-    /// A control as a function, which V8 compiles in parentheses. Its arguments are `a` to `d`.
+    /// A control as a function, which V8 compiles in parentheses. Its arguments are `a` to `e`.
     pub fn control_function(&self, call: &str) -> String {
-        let function = format!("function (a, b, c, d) {{ return {}.{call}; }}", self.secret);
+        let function = format!("function (a, b, c, d, e) {{ return {}.{call}; }}", self.secret);
         self.own_scripts.write().insert(sha256_hex(format!("({function})")));
         function
     }

@@ -19,7 +19,8 @@ pub enum Purpose {
     SetUp(MethodId),
     Navigation,
     Drawing,
-    ClockScript,
+    /// One that runs in each new document, until it is removed by the id in the reply.
+    StartScript,
     Transfer(Transfer),
 }
 

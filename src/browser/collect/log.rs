@@ -8,8 +8,8 @@ use crate::browser::cdp::protocol::{
     ConsoleCalled, ContextCreated, ContextDestroyed, Frame, FrameEvent, ScriptParsed, Stack,
 };
 use crate::capture::{
-    CompiledUnder, ConsoleMessage, Definition, DocumentLog, FrameId, FrameLog, FunctionRef, Global, HubId, Navigation,
-    NodeRef, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Trace, Worker, now,
+    CompiledUnder, ConsoleMessage, Definition, DocumentLog, FrameId, FrameLog, FunctionRef, Global, HubId, Millis,
+    Navigation, NodeRef, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Trace, Worker, now,
 };
 use crate::recorder::Recorder;
 use crate::urls::without_fragment;
@@ -103,9 +103,9 @@ impl VisitLog {
         }
     }
 
-    pub fn time_skipped(&mut self, span: Duration) {
+    pub fn time_skipped(&mut self, at: Millis, span: Duration) {
         if let Some(current) = self.current() {
-            self.documents[current].skips.push((now(), span.as_millis() as u64));
+            self.documents[current].skips.push((at, span.as_millis() as u64));
         }
     }
 

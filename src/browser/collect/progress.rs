@@ -1,8 +1,9 @@
 //! How far a tab has got with loading its page.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use crate::browser::cdp::SessionId;
 use crate::browser::cdp::protocol::FrameEvent;
 use crate::browser::clock;
 use crate::capture::Failure;
@@ -29,6 +30,8 @@ pub struct Progress {
     pub navigation_expected_until: Option<Instant>,
     pub awaits_refresh: bool,
     pub loading_frames: HashSet<String>,
+    /// Until when each worker that has yet to run is waited for.
+    pub starting_workers: HashMap<SessionId, Instant>,
     /// Rises whenever something starts that an idle check made earlier would have missed.
     pub activity: u64,
     pub crashed: bool,

@@ -10,7 +10,7 @@ use chromiumoxide::Command;
 use chromiumoxide::cdp::browser_protocol::animation;
 use chromiumoxide::cdp::browser_protocol::headless_experimental::BeginFrameParams;
 use chromiumoxide::cdp::browser_protocol::page::{
-    AddScriptToEvaluateOnNewDocumentReturns, HandleJavaScriptDialogParams, NavigateParams,
+    AddScriptToEvaluateOnNewDocumentReturns, HandleJavaScriptDialogParams, NavigateParams, ScriptIdentifier,
 };
 use chromiumoxide::cdp::browser_protocol::target::{AttachToTargetParams, CloseTargetParams, CreateTargetParams};
 use chromiumoxide::cdp::js_protocol::debugger::GetScriptSourceParams;
@@ -34,9 +34,11 @@ use crate::browser::cdp::{
 };
 use crate::browser::clock;
 use crate::browser::collect::{self, Bodies, NetworkEvent, NetworkLog, Progress, RealmKey, SessionKind, VisitLog};
-use crate::capture::{Failure, FrameId, Worker};
+use crate::capture::{Failure, FrameId, Millis, Worker};
 use crate::recorder::Message;
 use crate::text::printable;
+
+const WORKER_START_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum TabError {
@@ -62,6 +64,8 @@ pub struct Tab {
     pub(in crate::browser) policy: RequestPolicy,
     pub(in crate::browser) residue: Residue,
     pub(in crate::browser) skips: Skips,
+    /// What runs in each new document of the page's own session.
+    pub(in crate::browser) start_scripts: Vec<ScriptIdentifier>,
     /// The first set-up command that the page's own session refused, and why.
     refusal: Option<String>,
 }
@@ -94,6 +98,7 @@ impl Tab {
             policy: RequestPolicy::new(settings, false),
             residue: Residue::default(),
             skips: Skips::default(),
+            start_scripts: Vec::new(),
             refusal: None,
         };
         tab.set_up(&page, SessionKind::Page);
@@ -131,7 +136,6 @@ impl Tab {
 
     /// Forgets the last page and sets out for `url`. `from_public` says that a public page led there.
     pub(in crate::browser) fn navigate(&mut self, url: &Url, from_public: bool) {
-        self.skips.reset(&self.link);
         self.link.begin_page(self.context.id.inner());
         (self.policy, self.network) = (RequestPolicy::new(&self.context.settings, from_public), NetworkLog::default());
         self.bodies.begin_page();
@@ -166,10 +170,10 @@ impl Tab {
     }
 
     /// Puts the tab's clock forward. The hubs hear of it as they are next asked to settle.
-    pub(in crate::browser) fn skip(&mut self, span: Duration) {
+    pub(in crate::browser) fn skip(&mut self, at: Millis, span: Duration) {
         if !span.is_zero() {
             self.skips.add(span);
-            self.log.time_skipped(span);
+            self.log.time_skipped(at, span);
         }
     }
 
@@ -255,7 +259,10 @@ impl Tab {
                 let protocol::BindingCalled { payload, execution_context_id: context } = parse(params)?;
                 match Message::read(payload)? {
                     Message::Batch(json) => self.log.batch(session, context, json),
-                    Message::Started { hub, document } => self.log.recorder_started(session, context, hub, document),
+                    Message::Started { hub, document } => {
+                        self.progress.starting_workers.remove(session);
+                        self.log.recorder_started(session, context, hub, document);
+                    }
                     Message::WantsFrame => self.drawing.ask(),
                 }
             }
@@ -278,6 +285,7 @@ impl Tab {
                 let gone = parse::<protocol::Detached>(params)?.session_id;
                 self.progress.crashed |= gone == self.link.page;
                 self.log.session_cleared(&gone);
+                self.progress.starting_workers.remove(&gone);
                 self.sessions.remove(&gone);
             }
             "Inspector.targetCrashed" => {
@@ -342,6 +350,9 @@ impl Tab {
                 SessionKind::Worker(Worker { url, kind: other.strip_suffix("_worker").unwrap_or("dedicated").into() })
             }
         };
+        if r#type == "worker" && self.context.settings.recording.graph {
+            self.progress.starting_workers.insert(attached.session_id.clone(), clock::now() + WORKER_START_LIMIT);
+        }
         self.set_up(&attached.session_id, kind);
     }
 
@@ -387,9 +398,9 @@ impl Tab {
         match purpose {
             Purpose::Awaited => {}
             Purpose::Drawing => self.drawing.ended(),
-            Purpose::ClockScript => {
+            Purpose::StartScript => {
                 let added = parse_reply::<AddScriptToEvaluateOnNewDocumentReturns>(reply).ok()?;
-                self.skips.script_added(session, added.identifier);
+                self.start_scripts.extend((session == self.link.page).then_some(added.identifier));
             }
             Purpose::SetUp(method) => {
                 let refusal = format!("{method}: {}", reply.err()?);

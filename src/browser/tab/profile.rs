@@ -60,7 +60,8 @@ impl Profile<'_> {
         }
         if !is_worker {
             self.set(page::EnableParams::default());
-            self.set(page::AddScriptToEvaluateOnNewDocumentParams::new(&recorder.source));
+            let script = page::AddScriptToEvaluateOnNewDocumentParams::new(&recorder.source);
+            self.link.send(self.session, script, Purpose::StartScript);
             self.skips.tell_new_documents(self.link, self.session, recorder);
         }
         if *kind == SessionKind::Page {

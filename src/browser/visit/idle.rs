@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::browser::cdp::BrowserLost;
 use crate::browser::clock;
 use crate::browser::tab::Tab;
+use crate::capture::{Millis, now};
 
 /// A page whose network is never quiet is left this long after it has loaded, or after the last skip.
 const BUSY_LIMIT: Duration = Duration::from_secs(5);
@@ -23,7 +24,9 @@ const LAST_SKIPS: u32 = 50;
 #[derive(Deserialize)]
 struct Settled {
     /// Milliseconds until it has something to do.
-    stop_in: Option<f64>,
+    stop_in: Option<u64>,
+    /// The time and the milliseconds of each skip that it made by itself.
+    own_skips: Vec<(Millis, u64)>,
     /// It has sent a message or the like, which another hub may have taken up only after its own answer.
     has_asked: bool,
     refused_navigation: Option<String>,
@@ -32,7 +35,8 @@ struct Settled {
 async fn wait_for_quiet_network(tab: &mut Tab, limit: Instant) -> Result<(), BrowserLost> {
     let quiet_at = |tab: &Tab| {
         let frames = (!tab.progress.loading_frames.is_empty()).then_some(limit);
-        tab.network.quiet_at().max(tab.progress.navigation_expected_until).max(frames)
+        let workers = tab.progress.starting_workers.values().max().copied();
+        tab.network.quiet_at().max(tab.progress.navigation_expected_until).max(frames).max(workers)
     };
     while let Some(until) = quiet_at(tab).filter(|until| clock::now() < limit.min(*until)) {
         tab.wait(limit.min(until), |tab| quiet_at(tab) != Some(until) || !tab.progress.is_loaded()).await?;
@@ -61,13 +65,13 @@ pub async fn wait_for_idle(tab: &mut Tab, span: Duration, deadline: Instant) -> 
             return Ok(false);
         }
         let was_busy = std::mem::replace(&mut activity, tab.progress.activity) != activity;
-        let guards_content = !skip.is_zero() && watched(tab) + skip > LOADING_SPAN;
-        tab.skip(std::mem::take(&mut skip));
+        let is_late = !skip.is_zero() && watched(tab) + skip > LOADING_SPAN;
+        tab.skip(now(), std::mem::take(&mut skip));
         let left = if span.is_zero() { -1 } else { span.saturating_sub(watched(tab)).as_millis() as i64 };
-        let arguments = [json!(tab.skips.total().as_millis()), json!(left), json!(was_busy), json!(guards_content)];
-        let realms = tab.log.one_realm_of_each_hub();
+        let (realms, skipped) = (tab.log.one_realm_of_each_hub(), tab.skips.total().as_millis());
+        let arguments = [json!(skipped), json!(left), json!(was_busy), json!(is_late), json!(realms.len() == 1)];
         let calls: Vec<_> =
-            realms.iter().map(|realm| tab.control_with(realm, "settle(a, b, c, d)", &arguments)).collect();
+            realms.iter().map(|realm| tab.control_with(realm, "settle(a, b, c, d, e)", &arguments)).collect();
         // A worker that ends takes its answer with it.
         let in_time =
             tab.wait(limit, |tab| tab.link.answered(&calls) || has_left(tab) || tab.log.lost_any(&realms)).await?;
@@ -77,6 +81,9 @@ pub async fn wait_for_idle(tab: &mut Tab, span: Duration, deadline: Instant) -> 
         let is_quiet = tab.progress.activity == activity && tab.link.answered(&calls);
         let answers = calls.into_iter().filter_map(|call| serde_json::from_str(&tab.control_result(call).ok()?).ok());
         let answers: Vec<Settled> = answers.collect();
+        for &(at, millis) in answers.iter().flat_map(|answer| &answer.own_skips) {
+            tab.skip(at, Duration::from_millis(millis));
+        }
         let may_be_stale = !is_asking_again && realms.len() > 1 && answers.iter().any(|answer| answer.has_asked);
         is_asking_again = may_be_stale;
         if !is_quiet || may_be_stale {
@@ -86,8 +93,7 @@ pub async fn wait_for_idle(tab: &mut Tab, span: Duration, deadline: Instant) -> 
             tab.log.navigation_refused(url);
             return Ok(true);
         }
-        let stop_in = answers.iter().filter_map(|answer| answer.stop_in).min_by(f64::total_cmp);
-        let stop_in = stop_in.map(|millis| Duration::from_millis(millis.ceil().max(1.0) as u64));
+        let stop_in = answers.iter().filter_map(|answer| answer.stop_in).min().map(Duration::from_millis);
         let Some(stop_in) = stop_in.filter(|stop_in| watched(tab) + *stop_in <= span) else { return Ok(true) };
         // No timeout may fire ahead of an answer that is on its way, so the time until then has to pass.
         match tab.network.awaited_until().filter(|until| *until > clock::now()) {

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::emulation::SetScriptExecutionDisabledParams;
 use chromiumoxide::cdp::browser_protocol::network::ClearBrowserCacheParams;
-use chromiumoxide::cdp::browser_protocol::page::{NavigateParams, ResetNavigationHistoryParams};
+use chromiumoxide::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentParams, NavigateParams, RemoveScriptToEvaluateOnNewDocumentParams,
+    ResetNavigationHistoryParams,
+};
 use chromiumoxide::cdp::browser_protocol::storage::{ClearCookiesParams, ClearDataForOriginParams};
 use serde_json::Value;
 use url::Url;
 
-use crate::browser::cdp::BrowserLost;
+use crate::browser::cdp::{BrowserLost, Purpose};
 use crate::browser::clock;
 use crate::browser::tab::Tab;
 
@@ -23,12 +26,20 @@ pub async fn park(tab: &mut Tab) -> Result<bool, BrowserLost> {
         tab.wait(deadline, |tab| tab.link.answered(&[call])).await?;
         tab.residue.spoilt |= tab.control_result(call).is_err();
     }
+    // A blank page would spend several milliseconds on parsing the recorder.
+    for script in std::mem::take(&mut tab.start_scripts) {
+        tab.link.tell_page(RemoveScriptToEvaluateOnNewDocumentParams::new(script));
+    }
+    tab.skips = Default::default();
     if !tab.progress.at_blank_page {
         let _ = tab.call::<Value>(NavigateParams::new("about:blank"), deadline).await?;
         tab.wait(deadline, |tab| tab.progress.at_blank_page && (tab.progress.is_loaded() || tab.progress.commits == 0))
             .await?;
     }
-    Ok(tab.progress.at_blank_page && !tab.progress.crashed)
+    let recorder = AddScriptToEvaluateOnNewDocumentParams::new(&tab.settings().recorder().source);
+    tab.link.send(&tab.link.page.clone(), recorder, Purpose::StartScript);
+    let has_recorder = tab.wait(deadline, |tab| !tab.start_scripts.is_empty()).await?;
+    Ok(has_recorder && tab.progress.at_blank_page && !tab.progress.crashed)
 }
 
 /// Readies the tab for another page, or gives it up if it cannot be made clean.

@@ -87,6 +87,7 @@ function newHub() {
     timersStarted: 0,
     holdsMade: 0,
     wantsFrame: false,
+    watchesLayout: false,
     /** How far the page's clock is ahead of the real one. */
     skipped: 0,
     /** @type {{at: number, skipped: number}[]} The real time of each skip, and the sum so far. */ skips: list(),

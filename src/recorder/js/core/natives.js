@@ -158,7 +158,8 @@ export const currentTargetOf = member("Event", "currentTarget");
 export const eventTypeOf = member("Event", "type");
 export const localNameOf = member("Element", "localName");
 export const namespaceOf = member("Element", "namespaceURI");
-export const selectInDocument = member("Document", "querySelectorAll");
+export const firstMatch = member("Document", "querySelector");
+const selectInDocument = member("Document", "querySelectorAll");
 export const selectInElement = member("Element", "querySelectorAll");
 const selectInFragment = member("DocumentFragment", "querySelectorAll");
 

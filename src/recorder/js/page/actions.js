@@ -1,12 +1,11 @@
 // What webvac itself does in a page. It goes through saved natives, so none of it is recorded.
 
-import { NativePromise, bare, inWindow, member, originOf, realmGlobal, windowAccessor } from "../core/natives.js";
+import { NativePromise, bare, firstMatch, inWindow, member, originOf, realmGlobal, windowAccessor } from "../core/natives.js";
 import { onCall, wrapMember } from "../core/wrap.js";
 import { callingRealm } from "../hooks/caller.js";
 import { afterFrames } from "./frames.js";
 import { boxHeight, boxOf, boxWidth, isShown, scrolledDown } from "./snapshot.js";
 
-const firstMatch = member("Document", "querySelector");
 const scrollIntoView = member("Element", "scrollIntoView");
 const boxLeft = member("DOMRectReadOnly", "left");
 const boxTop = member("DOMRectReadOnly", "top");

@@ -2,9 +2,7 @@
 
 import { HORIZON_MS, holdPage } from "../core/holds.js";
 import { homeRealm, hub } from "../core/hub.js";
-import {
-  apply, argument, bare, inWindow, isTop, listLength, min, nativeSetTimeout, realmGlobal, selectInDocument,
-} from "../core/natives.js";
+import { apply, argument, bare, firstMatch, inWindow, isTop, min, nativeSetTimeout, realmGlobal } from "../core/natives.js";
 import { onCall, wrapMember } from "../core/wrap.js";
 import { disconnect, observeNode } from "../dom/tree.js";
 import { registeringRealm } from "../hooks/caller.js";
@@ -12,7 +10,7 @@ import { pageNow, shiftedNow } from "./clock.js";
 import { SELF_ARMING_RUNS } from "./timers.js";
 
 const FRAME_WAIT_MS = 250;
-const [FIRST_FRAME_GAP_MS, LONGEST_FRAME_GAP_MS] = [100, 5000];
+const [FIRST_FRAME_GAP_MS, LONGEST_FRAME_GAP_MS] = [100, 8000];
 const ANY_CHANGE = bare({ childList: true, subtree: true, attributes: true });
 
 const nativeRequestFrame = inWindow ? requestAnimationFrame.bind(window) : null;
@@ -31,7 +29,8 @@ function askForFrame() {
 /** @type {(native: AnyFunction, receiver: any, args: any[]) => unknown} */
 function needingFrame(native, receiver, args) {
   hub.wantsFrame = true;
-  askForFrame();
+  // Once time is being skipped, frames go by the page's clock, which `draw` keeps to.
+  if (hub.skips.length === 0) askForFrame();
   return registeringRealm(receiver, args).invoke(native, receiver, args);
 }
 
@@ -44,9 +43,13 @@ const requestingFrame = onCall((native, receiver, args) => {
 
 /** What these start goes on only when a frame is drawn. */
 const NEED_FRAMES = [
-  ["IntersectionObserver", "observe"], ["ResizeObserver", "observe"], ["PerformanceObserver", "observe"],
-  ["HTMLImageElement", "decode"], ["Element", "animate"], ["Document", "startViewTransition"],
+  ["PerformanceObserver", "observe"], ["HTMLImageElement", "decode"], ["Element", "animate"], ["Document", "startViewTransition"],
 ];
+
+const watchingLayout = onCall((native, receiver, args) => {
+  hub.watchesLayout = true;
+  return needingFrame(native, receiver, args);
+});
 
 let idleCallbacks = 0;
 
@@ -61,6 +64,7 @@ const needsIdleTime = onCall((native, receiver, args) => {
 export function hookFrames() {
   for (const name of ["requestAnimationFrame", "webkitRequestAnimationFrame"]) wrapMember("Window", name, { value: requestingFrame });
   for (const [owner, name] of NEED_FRAMES) wrapMember(owner, name, { value: onCall(needingFrame) });
+  for (const owner of ["IntersectionObserver", "ResizeObserver"]) wrapMember(owner, "observe", { value: watchingLayout });
   wrapMember("Window", "requestIdleCallback", { value: needsIdleTime });
 }
 
@@ -90,17 +94,22 @@ export function afterFrames(count, done) {
 }
 
 /** The page's time at the last frame that we waited for, what had been skipped by then, and how long the next may take. */
-const lastFrame = { at: -Infinity, skipped: 0, gap: FIRST_FRAME_GAP_MS / 2 };
+const lastFrame = { at: -Infinity, skipped: 0, gap: FIRST_FRAME_GAP_MS / 3 };
 let hasChanged = true;
 
 export function noteChange() {
   hasChanged = true;
 }
 
-/** The page's time at which it is next to be drawn. While time is skipped, frames get ever rarer. */
-export function nextFrameAt() {
-  const isOwed = () => hub.wantsFrame || (hasChanged && (isTop || listLength(selectInDocument(document, "[loading=lazy]")) > 0));
-  return inWindow && !isHidden && isOwed() ? lastFrame.at + lastFrame.gap : Infinity;
+/**
+ * The page's time at which it is next to be drawn. While time is skipped, frames get ever rarer.
+ * @param {boolean} isLast whether its time is up
+ */
+export function nextFrameAt(isLast) {
+  if (!inWindow || isHidden || !(hub.wantsFrame || hasChanged)) return Infinity;
+  const isTopsTurn = isTop && (isLast || lastFrame.at === -Infinity);
+  const isOwed = hub.wantsFrame || isTopsTurn || hub.watchesLayout || firstMatch(document, "[loading=lazy]") !== null;
+  return isOwed ? lastFrame.at + lastFrame.gap : Infinity;
 }
 
 /** It stops at the first change, so that a busy page pays for one record. */
@@ -112,7 +121,7 @@ const changeObserver = inWindow && new NativeObserver(() => {
 /** @param {() => void} done */
 export function draw(done) {
   const isFirst = lastFrame.at === -Infinity;
-  if (isFirst || hub.skipped > lastFrame.skipped) lastFrame.gap = min(2 * lastFrame.gap, LONGEST_FRAME_GAP_MS);
+  if (isFirst || hub.skipped > lastFrame.skipped) lastFrame.gap = min(3 * lastFrame.gap, LONGEST_FRAME_GAP_MS);
   lastFrame.at = pageNow();
   lastFrame.skipped = hub.skipped;
   hub.wantsFrame = hasChanged = false;

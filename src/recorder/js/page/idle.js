@@ -1,27 +1,31 @@
 // Lets the page do all that is due, and tells Rust how much time can be skipped before there is more.
 
 import { hub, isAlive } from "../core/hub.js";
-import { NativePromise, isTop, max, min, nativeSetTimeout, now, quote } from "../core/natives.js";
+import { NativePromise, ceil, isTop, list, max, min, nativeSetTimeout, now, quote } from "../core/natives.js";
 import { pageNow } from "./clock.js";
 import { guardContent, refusedNavigation } from "./content.js";
 import { draw, nextFrameAt, noteChange } from "./frames.js";
 import {
-  SELF_ARMING_RUNS, armDueTimers, disarmTimers, freezeTimers, holdForPolls, lastAwaitedTimer, markCostlyRuns,
+  SELF_ARMING_RUNS, armDueTimers, freezeTimers, holdForPolls, lastAwaitedTimer, markCheapRuns, markCostlyRuns,
 } from "./timers.js";
 
 const POLL_MS = 25;
 /** After the first time, a page that never rests gets only this many turns of its event loop. */
 const LATER_BUSY_TURNS = 3;
+/** Only Rust knows of every request. So it is asked before any new timer runs, and after this many runs of the others. */
+const MAX_OWN_SKIPS = 8;
+const MAX_TIME = Number.MAX_VALUE;
 
 let hasSettled = false;
 
-/** @param {number} skipped all that is to have been skipped, so far */
-function skipTo(skipped) {
-  if (skipped <= hub.skipped) return;
-  disarmTimers();
-  for (let i = 0; i < hub.realms.length; i++) if (isAlive(hub.realms[i])) hub.realms[i].beforeSkip(skipped - hub.skipped);
-  hub.skipped = skipped;
-  hub.skips[hub.skips.length] = { at: now(), skipped };
+/**
+ * The timers must be frozen.
+ * @param {number} span
+ */
+function skip(span) {
+  for (let i = 0; i < hub.realms.length; i++) if (isAlive(hub.realms[i])) hub.realms[i].beforeSkip(span);
+  hub.skipped += span;
+  hub.skips[hub.skips.length] = { at: now(), skipped: hub.skipped };
 }
 
 /** @param {boolean} canSkip */
@@ -36,55 +40,71 @@ function timeToIdle(canSkip) {
 }
 
 /**
+ * @param {boolean} canSkip
+ * @param {() => void} done is called once nothing is due
+ */
+function whenIdle(canSkip, done) {
+  let busyTurns = hasSettled && canSkip ? LATER_BUSY_TURNS : SELF_ARMING_RUNS;
+  hasSettled = true;
+  armDueTimers();
+  const check = () => {
+    const wait = timeToIdle(canSkip);
+    if (wait > 0) return nativeSetTimeout(check, min(wait + 1, POLL_MS));
+    const doings = hub.events + hub.timersStarted;
+    // One more turn of the event loop, so that timers which are just due have run.
+    return nativeSetTimeout(() => {
+      const isBusy = timeToIdle(canSkip) > 0 || (hub.events + hub.timersStarted !== doings && busyTurns-- > 0);
+      (isBusy ? check : done)();
+    }, 0);
+  };
+  check();
+}
+
+/**
  * Skips, and resolves once nothing is due. It gives `Settled` in `visit/idle.rs` as JSON.
  * @param {number} skipped all that is to have been skipped in this tab
  * @param {number} left how much of the page's time is still to be watched, or -1 to wait for the timers of the next second
  * @param {boolean} wasBusy whether there have been requests since the last call
- * @param {boolean} guardsContent whether the page has had the time in which it usually makes its content
+ * @param {boolean} isLate whether this skip leads past the time in which a page makes its content
+ * @param {boolean} isAlone whether the tab has no other hub, so that this one may skip on by itself
  * @returns {Promise<string>}
  */
-export function settle(skipped, left, wasBusy, guardsContent) {
+export function settle(skipped, left, wasBusy, isLate, isAlone) {
   const canSkip = left >= 0;
   const end = now() + skipped + left;
-  return new NativePromise((resolve) => {
-    let busyTurns = hasSettled && canSkip ? LATER_BUSY_TURNS : SELF_ARMING_RUNS;
-    let isDrawn = false;
-    hasSettled = true;
-    if (wasBusy) {
-      noteChange();
-      markCostlyRuns();
-    }
-    if (guardsContent && isTop) guardContent();
-    skipTo(skipped);
-    armDueTimers();
-    if (!canSkip) holdForPolls();
-    const heldBefore = hub.holdsMade;
+  const oldHolds = hub.holdsMade - hub.holds.size;
+  const ownSkips = list();
+  if (wasBusy) {
+    noteChange();
+    markCostlyRuns();
+  }
+  if (isLate && isTop) guardContent();
+  if (skipped > hub.skipped) {
+    markCheapRuns();
+    // A timer that was set since the last freeze would still run on the old clock.
+    freezeTimers();
+    skip(skipped - hub.skipped);
+  }
+  if (!canSkip) holdForPolls();
 
-    const answer = () => {
-      const stop = canSkip ? freezeTimers() : Infinity;
-      const frame = nextFrameAt();
-      const next = hub.wantsFrame && canSkip ? min(stop, frame) : stop;
-      if (isDrawn || frame === Infinity || (next <= end && frame > pageNow() + 1)) return report(next);
-      isDrawn = true;
-      armDueTimers();
-      return draw(check);
-    };
-    const report = (/** @type {number} */ stop) => {
-      const hasAsked = hub.holdsMade > heldBefore;
+  return new NativePromise((resolve) => {
+    const goOn = (/** @type {boolean} */ isDrawn) => whenIdle(canSkip, () => {
+      const timers = canSkip ? freezeTimers() : { stop: Infinity, isRoutine: false };
+      const stop = hub.wantsFrame && canSkip ? min(timers.stop, nextFrameAt(false)) : timers.stop;
+      if (!isDrawn && nextFrameAt(stop > end) <= (stop > end ? MAX_TIME : pageNow() + 1)) {
+        armDueTimers();
+        return draw(() => goOn(true));
+      }
+      const stopIn = max(ceil(stop - pageNow()), 1);
+      const hasAsked = hub.holdsMade > oldHolds;
+      if (isLate && isAlone && timers.isRoutine && stop <= end && !hasAsked && !refusedNavigation() && ownSkips.length < MAX_OWN_SKIPS) {
+        ownSkips[ownSkips.length] = list(now(), stopIn);
+        skip(stopIn);
+        return goOn(false);
+      }
       if (hasAsked) markCostlyRuns();
-      const stopIn = stop < Infinity ? max(stop - pageNow(), 0) : null;
-      resolve(`{"stop_in":${stopIn},"has_asked":${hasAsked},"refused_navigation":${quote(refusedNavigation())}}`);
-    };
-    const check = () => {
-      const wait = timeToIdle(canSkip);
-      if (wait > 0) return nativeSetTimeout(check, min(wait + 1, POLL_MS));
-      const doings = hub.events + hub.timersStarted;
-      // One more turn of the event loop, so that timers which are just due have run.
-      return nativeSetTimeout(() => {
-        const isBusy = timeToIdle(canSkip) > 0 || (hub.events + hub.timersStarted !== doings && busyTurns-- > 0);
-        (isBusy ? check : answer)();
-      }, 0);
-    };
-    check();
+      return resolve(quote(list(stop < Infinity ? stopIn : null, ownSkips, hasAsked, refusedNavigation())));
+    });
+    goOn(false);
   });
 }

@@ -186,10 +186,10 @@ function runsAt(/** @type {Timer} */ timer) {
  */
 function stopFor(timer) {
   const { runs, lastRun } = timer.chain;
-  return max(runsAt(timer), isRepeater(timer) && timer.delay < 1000 ? lastRun + min(25 * 1.3 ** runs, 2000) : 0);
+  return max(runsAt(timer), isRepeater(timer) && timer.delay < 1000 ? lastRun + min(25 * 1.6 ** runs, 4000) : 0);
 }
 
-/** @type {Chain[]} Those that the last skip made due. */
+/** @type {Chain[]} Those that have been made due since Rust last skipped. */
 let justRun = list();
 let wakeUp = 0;
 
@@ -207,11 +207,13 @@ function armAfter(delay) {
 
 /**
  * Stops all timers for a moment, so that none can start something before Rust has skipped.
- * @returns {number} the page's time at which to stop next
+ * @returns {{stop: number, isRoutine: boolean}} the page's time at which to stop next, and whether that is only for
+ *   timers that have already run a few times with no request
  */
 export function freezeTimers() {
   const time = pageNow();
   let stop = Infinity;
+  let novelty = Infinity;
   forEachPendingTimer((timer) => {
     if (timer.repeats && timer.ids && timer.due <= time) {
       const period = max(timer.delay, 1);
@@ -219,9 +221,10 @@ export function freezeTimers() {
     }
     disarm(timer);
     stop = min(stop, stopFor(timer));
+    if (!isRepeater(timer) || timer.chain.runs < 2 || timer.chain.costlyRuns > 0) novelty = min(novelty, runsAt(timer));
   }, MARGIN_MS);
   armAfter(stop < Infinity ? FREEZE_MS : Infinity);
-  return stop;
+  return { stop, isRoutine: novelty > stop + ARM_AHEAD_MS / 10 };
 }
 
 /**
@@ -266,9 +269,8 @@ export function armDueTimers() {
   armAfter(next - time - ARM_AHEAD_MS / 2);
 }
 
-/** Comes before each skip. A timer that was set since the freeze would still run on the old clock. */
-export function disarmTimers() {
+/** The last skip has led to neither. */
+export function markCheapRuns() {
   for (let i = 0; i < justRun.length; i++) justRun[i].costlyRuns = 0;
   justRun = list();
-  freezeTimers();
 }

@@ -15,7 +15,6 @@ pub mod tables;
 mod walk;
 mod why;
 
-pub use blocking::FilterLists;
 pub use fingerprinting::technique_of;
 pub use joined::{Analysis, Link};
 pub use summary::{PartySummary, changes_dom, merge_summaries};

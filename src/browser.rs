@@ -12,7 +12,10 @@ mod visit;
 pub use cdp::BrowserLost;
 pub use pool::Browsers;
 pub use process::{
-    Browser, BrowserConfig, Identity, OLDEST_VERSION, Route, StartError, find_browser, install_hint, is_root,
+    Browser, BrowserConfig, Device, Identity, OLDEST_VERSION, Route, StartError, find_browser, install_hint, is_root,
 };
-pub use tab::{Context, Cookie, Proxy, Step, Tab, TabError, TabSettings, Viewport};
-pub use visit::{Download, DownloadError, download, needs_plain_browser, recycle, visit};
+pub use tab::{
+    Action, ConsentRule, Context, Cookie, Patience, Proxy, Selector, Session, Step, Stored, Tab, TabError, TabSettings,
+    Viewport,
+};
+pub use visit::{Download, DownloadError, download, log_in, needs_plain_browser, recycle, visit};

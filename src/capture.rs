@@ -1,6 +1,7 @@
 //! What one visit to a page yields: plain data, with no tie to the browser that produced it.
 //! Graphs, records and archives are all functions of a [`Capture`].
 
+mod actions;
 mod document;
 mod exchange;
 mod failure;
@@ -11,6 +12,7 @@ mod spool;
 mod text;
 mod visit;
 
+pub use actions::*;
 pub use document::*;
 pub use exchange::*;
 pub use failure::Failure;

@@ -5,7 +5,7 @@ mod batch;
 mod rewritable;
 mod schema;
 
-pub use assemble::{Message, Recorder, RecorderOptions};
+pub use assemble::{Message, Recorder, RecorderOptions, code_lines};
 pub use batch::Batch;
 pub use rewritable::{Rewritable, Slots};
 pub use schema::*;

@@ -5,6 +5,7 @@ mod values;
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
+use std::sync::OnceLock;
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
@@ -39,10 +40,18 @@ pub struct Secrets {
     values: Option<Values>,
     /// The headers, cookies and options whose values are too short to be matched in text.
     pub too_short: Vec<String>,
+    /// Those that a login has brought since.
+    later: OnceLock<Box<Secrets>>,
 }
 
 impl Secrets {
-    pub fn new(headers: &[(String, String)], cookies: &[(&str, &str)], proxy_login: Option<&(String, String)>) -> Self {
+    /// `others` are values with a name each, which are redacted by value alone.
+    pub fn new(
+        headers: &[(String, String)],
+        cookies: &[(&str, &str)],
+        proxy_login: Option<&(String, String)>,
+        others: &[(String, String)],
+    ) -> Self {
         let in_headers = headers
             .iter()
             .filter(|(name, _)| name.eq_ignore_ascii_case("cookie"))
@@ -51,6 +60,7 @@ impl Secrets {
         let mut header_names: HashSet<_> = headers.iter().map(|(name, _)| name.to_ascii_lowercase()).collect();
         let mut values: Vec<(&str, String)> =
             cookies.iter().map(|(name, value)| (*name, value.trim_matches('"').into())).collect();
+        values.extend(others.iter().map(|(name, value)| (&**name, value.clone())));
         let is_ordinary =
             |name: &str| ["cookie"].iter().chain(&ORDINARY_HEADERS).any(|ordinary| ordinary.eq_ignore_ascii_case(name));
         for (name, value) in headers.iter().filter(|(name, _)| !is_ordinary(name)) {
@@ -74,20 +84,48 @@ impl Secrets {
             .flat_map(|value| escapes_of(&value).into_iter().flat_map(|text| in_base64(&text)).chain([value]))
             .collect();
         let values = (!values.is_empty()).then(|| Values::new(values));
-        Self { header_names, cookie_names: cookies.iter().map(|(name, _)| (*name).into()).collect(), values, too_short }
+        Self {
+            header_names,
+            cookie_names: cookies.iter().map(|(name, _)| (*name).into()).collect(),
+            values,
+            too_short,
+            later: OnceLock::new(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.header_names.is_empty() && self.cookie_names.is_empty()
+        self.all().all(|each| each.header_names.is_empty() && each.cookie_names.is_empty() && each.values.is_none())
+    }
+
+    pub fn add(&self, more: Self) {
+        if let Err(more) = self.later.set(Box::new(more)) {
+            self.later.wait().add(*more);
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |each| each.later.get().map(|later| &**later))
+    }
+
+    fn has_cookie(&self, name: &str) -> bool {
+        self.all().any(|each| each.cookie_names.contains(name))
+    }
+
+    /// In order of their starts.
+    fn places_in(&self, bytes: &[u8]) -> Vec<std::ops::Range<usize>> {
+        let mut places: Vec<_> =
+            self.all().flat_map(|each| &each.values).flat_map(|values| values.places_in(bytes)).collect();
+        places.sort_by_key(|place| place.start);
+        places
     }
 
     pub fn occur_in(&self, text: &str) -> bool {
-        self.values.as_ref().is_some_and(|values| !values.places_in(text.as_bytes()).is_empty())
+        !self.places_in(text.as_bytes()).is_empty()
     }
 
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let (mut redacted, mut from) = (Vec::new(), 0);
-        for place in self.values.iter().flat_map(|values| values.places_in(bytes)) {
+        for place in self.places_in(bytes) {
             if let Some(between) = bytes.get(from..place.start) {
                 redacted.extend([between, MARK.as_bytes()].concat());
             }
@@ -123,7 +161,7 @@ impl Secrets {
     /// `a=1; b=2`, or with `count` 1, a `Set-Cookie` line.
     fn cookie_line(&self, line: &str, count: usize) -> String {
         let redact = |(index, pair): (usize, &str)| match pair.split_once('=') {
-            Some((name, _)) if index < count && self.cookie_names.contains(name.trim()) => format!("{name}={MARK}"),
+            Some((name, _)) if index < count && self.has_cookie(name.trim()) => format!("{name}={MARK}"),
             _ => pair.to_owned(),
         };
         line.split(';').enumerate().map(redact).collect::<Vec<_>>().join(";")
@@ -146,7 +184,7 @@ impl Secrets {
             self.headers(&mut hop.headers, true);
             if let Some(response) = &mut hop.response {
                 self.headers(&mut response.headers, false);
-                for cookie in response.cookies.iter_mut().filter(|cookie| self.cookie_names.contains(&cookie.name)) {
+                for cookie in response.cookies.iter_mut().filter(|cookie| self.has_cookie(&cookie.name)) {
                     cookie.value = MARK.into();
                 }
             }
@@ -165,7 +203,7 @@ impl Secrets {
                 is_jar.then(|| serde_json::from_str(edge.text(Key::Value)).ok()).flatten()
             {
                 let value = match edge.kind {
-                    EdgeType::StorageSet if self.cookie_names.contains(edge.text(Key::Key).trim()) => {
+                    EdgeType::StorageSet if self.has_cookie(edge.text(Key::Key).trim()) => {
                         format!("{MARK}{}", value.find(';').map_or("", |at| &value[at..]))
                     }
                     EdgeType::StorageSet => value,
@@ -194,6 +232,21 @@ impl Secrets {
             data.set(Key::Redacted, true);
         }
     }
+}
+
+/// The parts of a storage item that can be credentials. An item is often JSON, and mostly holds settings and text.
+pub fn tokens_in(item: &str) -> Vec<String> {
+    const LONGEST: usize = 8 << 10;
+    let is_token = |part: &&str| {
+        part.len() <= LONGEST
+            && part.contains(char::is_numeric)
+            && part.contains(char::is_alphabetic)
+            && is_distinctive(part)
+    };
+    item.split(|character: char| character.is_whitespace() || "\"\\".contains(character))
+        .filter(is_token)
+        .map(String::from)
+        .collect()
 }
 
 fn is_distinctive(value: &str) -> bool {
@@ -257,6 +310,7 @@ fn addresses_and_ordinary_headers_are_not_matched_as_secrets() {
         &headers,
         &[("from", "https%3A%2F%2Fexample.com%2Fshop"), ("site", "www.example.com"), ("id", "0123456789ab")],
         None,
+        &[],
     );
     assert_eq!(
         secrets.text("https://example.com/shop www.example.com application/json 0123456789ab 0123456789abcdef"),
@@ -266,7 +320,7 @@ fn addresses_and_ordinary_headers_are_not_matched_as_secrets() {
 
 #[test]
 fn a_value_is_found_however_common_encoders_write_it() {
-    let secrets = Secrets::new(&[], &[("id", "0123456789 ~!(a)/b+c=")], None);
+    let secrets = Secrets::new(&[], &[("id", "0123456789 ~!(a)/b+c=")], None, &[]);
     for written in [
         "0123456789%20~!(a)%2Fb%2Bc%3D",
         "0123456789+%7E%21%28a%29%2Fb%2Bc%3D",
@@ -288,7 +342,7 @@ fn a_value_is_found_however_common_encoders_write_it() {
 
 #[test]
 fn a_value_is_found_in_base64_wherever_it_starts() {
-    let secrets = Secrets::new(&[], &[("id", "0123456789>?>?abcdef")], None);
+    let secrets = Secrets::new(&[], &[("id", "0123456789>?>?abcdef")], None, &[]);
     for name in ["a", "ab", "abc"] {
         let written = BASE64_STANDARD.encode(format!("{name}=0123456789>?>?abcdef; other=1"));
         assert!(secrets.occur_in(&written.replace('+', "%2B").replace('/', "%2F")));
@@ -298,7 +352,7 @@ fn a_value_is_found_in_base64_wherever_it_starts() {
 
 #[test]
 fn a_value_is_found_in_base64_after_it_was_escaped() {
-    let secrets = Secrets::new(&[], &[("id", "s:0123/45~67+89 \\abcdef")], None);
+    let secrets = Secrets::new(&[], &[("id", "s:0123/45~67+89 \\abcdef")], None, &[]);
     for escaped in [
         "s%3A0123%2F45~67%2B89%20%5Cabcdef",
         "s:0123/45~67+89%20%5Cabcdef",
@@ -313,6 +367,6 @@ fn a_value_is_found_in_base64_after_it_was_escaped() {
 
 #[test]
 fn a_value_with_a_space_is_found_whole_and_without_its_first_word() {
-    let secrets = Secrets::new(&[("X-Key".into(), "correcthorse batteryandstaple".into())], &[], None);
+    let secrets = Secrets::new(&[("X-Key".into(), "correcthorse batteryandstaple".into())], &[], None, &[]);
     assert_eq!(secrets.text("correcthorse batteryandstaple, batteryandstaple"), "[redacted], [redacted]");
 }

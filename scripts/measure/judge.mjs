@@ -6,6 +6,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 
 import { SITES, WEBVAC, crawlArgs, freePort, listOf, pagesOf, recordsOf, run, runNamed, scratch, start, startServer } from "./common.mjs";
+import { consent } from "./consent.mjs";
 import { recordings } from "./recordings.mjs";
 import { serve } from "./server.mjs";
 import { wpt } from "./wpt.mjs";
@@ -149,5 +150,5 @@ async function replay() {
   console.log(`replay: pywb shows the dashboard's text and its ${(await shown(live)).images.length} images from webvac's own index, with the origin stopped`);
 }
 
-await runNamed({ graphs, brave, exports, archives, replay, recordings, wpt });
+await runNamed({ graphs, brave, exports, archives, replay, recordings, wpt, consent });
 server.close();

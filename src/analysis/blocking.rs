@@ -1,43 +1,34 @@
 //! What an EasyList-style list would block, and what would then never have been asked for.
 
-use adblock::Engine;
-use adblock::lists::{FilterSet, ParseOptions};
-
 use super::{Analysis, Link};
 use crate::capture::ResourceKind;
-use crate::graph::{EdgeType, Key};
-
-pub struct FilterLists(Engine);
+use crate::filters::{Asker, FilterLists, Filtered};
+use crate::graph::{EdgeType, Key, NodeType};
 
 /// `directly` and the rule, or `indirectly` and the blocked URL that led here.
 type Verdict = Option<(&'static str, String)>;
 
-impl FilterLists {
-    pub fn new(lists: &[String]) -> Self {
-        let mut set = FilterSet::new(true);
-        for list in lists {
-            set.add_filter_list(list.replace('\r', "\n"), ParseOptions::default());
-        }
-        Self(Engine::new_with_filter_set_no_optimize(set))
-    }
-
-    pub(super) fn judge(&self, analysis: &Analysis) -> Vec<Verdict> {
-        let rules: Vec<_> = (0..analysis.requests.len()).map(|index| self.rule_for(analysis, index)).collect();
+impl Analysis<'_> {
+    /// A verdict for each request. Gives none if there are no lists, and nothing was blocked during the visit.
+    pub(super) fn blocking(&self, lists: Option<&FilterLists>) -> Option<Vec<Verdict>> {
+        let rule =
+            |index: usize| self.requests[index].blocked_by().map(String::from).or_else(|| self.rule_for(lists?, index));
+        let rules: Vec<_> = (0..self.requests.len()).map(rule).collect();
         let blocked_url = |link: Link| {
             let index = match link {
                 Link::Request(index) => index,
-                Link::Script(node) => analysis.scripts.get(&node)?.request?,
-                Link::Document(root) => *analysis.navigations.get(&root)?,
+                Link::Script(node) => self.scripts.get(&node)?.request?,
+                Link::Document(root) => *self.navigations.get(&root)?,
                 _ => return None,
             };
-            rules[index].as_ref().map(|_| analysis.requests[index].url().to_owned())
+            rules[index].as_ref().map(|_| self.requests[index].url().to_owned())
         };
-        let blocked_behind = |link: Link| analysis.chain(link).find_map(|(_, link)| blocked_url(link));
+        let blocked_behind = |link: Link| self.chain(link).find_map(|(_, link)| blocked_url(link));
         // Whoever navigated a frame, it needs its owner.
         let owner = |index: usize| {
-            let request = &analysis.requests[index];
-            let root = analysis.frame_of(request.start()).filter(|_| request.kind() == ResourceKind::Document)?;
-            let (_, owner) = analysis.owner_of(root)?;
+            let request = &self.requests[index];
+            let root = self.frame_of(request.start()).filter(|_| request.kind() == ResourceKind::Document)?;
+            let (_, owner) = self.owner_of(root)?;
             Some(Link::Element(owner, u64::MAX))
         };
         let verdict = |index: usize| match &rules[index] {
@@ -46,37 +37,39 @@ impl FilterLists {
                 .or_else(|| blocked_behind(owner(index)?))
                 .map(|url| ("indirectly", url)),
         };
-        (0..rules.len()).map(verdict).collect()
+        (lists.is_some() || rules.iter().any(Option::is_some)).then(|| (0..rules.len()).map(verdict).collect())
     }
 
-    fn rule_for(&self, analysis: &Analysis, index: usize) -> Option<String> {
-        let request = &analysis.requests[index];
-        let mut source = analysis.frame_of(request.start());
-        let kind = match request.kind() {
-            ResourceKind::Document => {
-                // The page that the user asked for is not the list's to block.
-                let (_, owner) = analysis.owner_of(source?)?;
-                source = analysis
-                    .page
-                    .edges_into(owner, EdgeType::CreateNode)
-                    .first()
-                    .and_then(|(edge, _)| analysis.frame_of(&analysis.page.graph[*edge]));
-                "sub_frame".into()
-            }
-            ResourceKind::Stylesheet => "stylesheet".into(),
-            ResourceKind::Fetch | ResourceKind::EventSource => "xmlhttprequest".into(),
-            ResourceKind::Ping => "ping".into(),
-            ResourceKind::Media => "media".into(),
-            _ => request.kind_name().to_lowercase(),
+    fn rule_for(&self, lists: &FilterLists, index: usize) -> Option<String> {
+        let (request, graph) = (&self.requests[index], &self.page.graph);
+        let mut source = self.frame_of(request.start());
+        let mut asker = match graph[request.requester].kind {
+            _ if request.start().data.get(Key::Element).is_some() => Asker::Object,
+            NodeType::Script => Asker::Script,
+            _ => Asker::Other,
         };
-        let source = source
-            .and_then(|root| analysis.page.graph[root].data.text(Key::SecurityOrigin))
-            .unwrap_or(&analysis.page.description.url);
+        if request.kind() == ResourceKind::Document {
+            // The page that the user asked for is not the list's to block.
+            let (_, owner) = self.owner_of(source?)?;
+            source = self
+                .page
+                .edges_into(owner, EdgeType::CreateNode)
+                .first()
+                .and_then(|(edge, _)| self.frame_of(&graph[*edge]));
+            if ["OBJECT", "EMBED"].contains(&graph[owner].text(Key::TagName)) {
+                asker = Asker::Object;
+            }
+        }
+        let page = &self.page.description.url;
+        let source = source.and_then(|root| {
+            [Key::Url, Key::SecurityOrigin]
+                .map(|key| graph[root].text(key))
+                .into_iter()
+                .find(|url| url.starts_with("http"))
+        });
         request.hops.iter().find_map(|(edge, url)| {
             let method = edge.data.text(Key::HttpMethod).unwrap_or("GET");
-            let result =
-                self.0.check_network_request(&adblock::request::Request::new(url, source, &kind, method).ok()?);
-            result.should_block().then(|| result.filter.and_then(|filter| filter.raw_line).unwrap_or_default())
+            lists.rule_for(&Filtered { url, method, kind: request.kind(), asker, source: source.unwrap_or(page), page })
         })
     }
 }

@@ -69,6 +69,15 @@ impl<'a> Request<'a> {
         self.hops[self.hops.len() - 1].1
     }
 
+    /// The rule that blocked it during the visit.
+    pub fn blocked_by(&self) -> Option<&'a str> {
+        self.answer?.data.text(Key::BlockedBy)
+    }
+
+    pub fn sent_hops(&self) -> &[(&'a Edge, &'a str)] {
+        &self.hops[..self.hops.len() - usize::from(self.blocked_by().is_some())]
+    }
+
     /// As the graph has it.
     pub fn kind_name(&self) -> &'a str {
         self.start().text(Key::ResourceType)

@@ -58,7 +58,7 @@ impl Analysis<'_> {
             }
         }
         for request in &self.requests {
-            for (hop, (_, url)) in request.hops.iter().enumerate() {
+            for (hop, (_, url)) in request.sent_hops().iter().enumerate() {
                 let summary = parties.entry(party_of_text(url).unwrap_or(self.party.clone())).or_default();
                 summary.requests += 1;
                 summary.bytes = summary

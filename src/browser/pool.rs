@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use tokio::sync::Mutex;
 
-use super::process::{Browser, BrowserConfig, StartError};
+use super::process::{Browser, BrowserConfig, Identity, StartError};
 use super::tab::{Context, Step, Tab, TabError, TabSettings};
 use super::visit::throws;
 
@@ -58,14 +58,19 @@ impl Browsers {
             .settings
             .xpaths
             .iter()
-            .map(|xpath| ("--extract-xpath", xpath, format!("document.evaluate({}, document)", quoted(xpath))));
-        let selectors = self.settings.steps.iter().filter_map(|step| match step {
-            Step::WaitFor(css) => Some(("--wait-for", css)),
-            Step::Click(css) => Some(("--click", css)),
-            Step::Scroll => None,
+            .map(|xpath| ("--extract-xpath", &**xpath, format!("document.evaluate({}, document)", quoted(xpath))));
+        let selectors = self.settings.steps.iter().filter_map(Step::given_css);
+        let Identity { locale, timezone, .. } = &self.config.identity;
+        let locale = locale.iter().map(|tag| {
+            ("--locale", &**tag, format!("Intl.DateTimeFormat.supportedLocalesOf({})[0].length", quoted(tag)))
+        });
+        let zone = timezone.iter().map(|zone| {
+            ("--timezone", &**zone, format!("Intl.DateTimeFormat('en', {{ timeZone: {} }})", quoted(zone)))
         });
         let checks: Vec<_> = xpaths
             .chain(selectors.map(|(option, css)| (option, css, format!("document.querySelector({})", quoted(css)))))
+            .chain(locale)
+            .chain(zone)
             .collect();
         if checks.is_empty() && self.config.identity.custom_user_agent.is_none() {
             return None;
@@ -76,7 +81,7 @@ impl Browsers {
         };
         for (option, given, expression) in checks {
             if throws(&mut tab, &expression).await.ok()? {
-                return Some(format!("bad {option}: the browser cannot parse `{given}`"));
+                return Some(format!("bad {option}: the browser does not take `{given}`"));
             }
         }
         None

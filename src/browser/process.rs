@@ -9,6 +9,6 @@ mod switches;
 
 pub use config::{BrowserConfig, OLDEST_VERSION, Route, StartError};
 pub use find::{find_browser, install_hint};
-pub use identity::Identity;
+pub use identity::{Device, Identity};
 pub use running::Browser;
 pub use switches::is_root;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Exchange, FrameId, FunctionRef, HubId, Millis, NodeRef, Place, RealmId, ResourceKind, ScriptIndex, SiteRef,
+    Choice, Exchange, FrameId, FunctionRef, HubId, Millis, NodeRef, Place, RealmId, ResourceKind, ScriptIndex, SiteRef,
     StackFrame, Text,
 };
 
@@ -45,6 +45,8 @@ pub struct DocumentLog {
     /// When the page's clock was put forward, and by how many milliseconds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skips: Vec<(Millis, u64)>,
+    /// When the consent banner was answered, in this document or an earlier one, and how.
+    pub consent: Option<(Millis, Choice)>,
     /// Where the page was kept from going, late in its time.
     pub refused_navigation: Option<String>,
 }

@@ -29,9 +29,15 @@ pub struct Exchange {
     /// Never empty. Every hop but the last was redirected.
     pub hops: Vec<Hop>,
     pub outcome: Outcome,
+    /// The rule of `--block` that stopped its last hop.
+    pub blocked_by: Option<String>,
 }
 
 impl Exchange {
+    pub fn sent_hops(&self) -> &[Hop] {
+        &self.hops[..self.hops.len() - usize::from(self.blocked_by.is_some())]
+    }
+
     pub fn url(&self) -> &str {
         &self.hops[0].url
     }

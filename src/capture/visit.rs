@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{ABORTED, DocumentLog, Exchange, Failure, Hop, Replayed, Response};
+use super::{ABORTED, Consent, DocumentLog, Exchange, Failure, Hop, Replayed, Response, StepReport};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Capture {
@@ -14,6 +14,8 @@ pub struct Capture {
     /// Facts about the last document, if it lived to be read.
     pub snapshot: Option<Snapshot>,
     pub failure: Option<Failure>,
+    pub consent: Consent,
+    pub steps: Vec<StepReport>,
     /// Whether the way here passed a public address, so that its links may not lead to private ones.
     pub reached_public: bool,
     #[serde(skip)]

@@ -11,7 +11,8 @@ use super::exit::{Exit, OrUsage, Usage};
 use super::log;
 use super::output::{self, Stdout, print};
 use crate::analysis::tables::Filter;
-use crate::analysis::{self, Analysis, FilterLists, Subject, load, walk};
+use crate::analysis::{self, Analysis, Subject, load, walk};
+use crate::filters::FilterLists;
 use crate::graph::{self, PageGraph, ReadError, Replay};
 use crate::output::report::{Detail, write_view};
 use crate::scan::{Scan, view_of};
@@ -193,7 +194,13 @@ impl Source {
     }
 
     fn list(&self, columns: &[(&str, &str)], ask: impl Fn(&Analysis) -> Vec<Value> + Sync) -> anyhow::Result<Exit> {
-        if self.answer(ask, |rows, out| output::write_table(columns, rows, out))? == 0 {
+        let show = |rows: &[Value], out: &mut Stdout| {
+            let has_phases = rows.iter().any(|row| row["phase"] != "before consent");
+            let is_used = |(_, at): &(&str, &str)| !at.starts_with("/blocked") || rows[0].pointer(at).is_some();
+            let columns = columns.iter().copied().filter(is_used).chain(has_phases.then_some(("PHASE", "/phase")));
+            output::write_table(&columns.collect::<Vec<_>>(), rows, out)
+        };
+        if self.answer(ask, show)? == 0 {
             log::say("nothing matches");
         }
         Ok(Exit::Done)
@@ -223,14 +230,8 @@ fn answer(query: Query) -> anyhow::Result<Exit> {
         Query::Validate(source) => validate(&source),
         Query::Summary(source) => summary(&source),
         Query::Requests { listing: Listing { source, filter }, filter_list } => {
-            let read = |path: &PathBuf| {
-                std::fs::read(path)
-                    .map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-                    .map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
-            };
-            let lists = filter_list.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-            let lists = (!lists.is_empty()).then(|| FilterLists::new(&lists));
-            let mut columns = vec![
+            let lists = FilterLists::read(&filter_list).map_err(Usage)?;
+            let columns = [
                 time,
                 ("TYPE", "/type"),
                 ("STATUS", "/status"),
@@ -238,8 +239,9 @@ fn answer(query: Query) -> anyhow::Result<Exit> {
                 ("URL", "/url"),
                 ("REDIRECTED TO", "/redirected_to"),
                 by,
+                ("BLOCKED", "/blocked"),
+                ("BECAUSE OF", "/blocked_by"),
             ];
-            columns.extend(lists.iter().flat_map(|_| [("BLOCKED", "/blocked"), ("BECAUSE OF", "/blocked_by")]));
             source.list(&columns, |page| as_json(page.request_rows(&filter, lists.as_ref())))
         }
         Query::Scripts { listing: Listing { source, filter }, with_source } => source

@@ -12,7 +12,7 @@ use super::exit::{Exit, Usage};
 use super::{log, progress};
 use crate::browser::Browsers;
 use crate::config::CrawlConfig;
-use crate::crawl::{Crawler, Frontier, Stop, cores};
+use crate::crawl::{CrawlError, Crawler, Frontier, Stop, cores, log_in};
 use crate::scan::Entry;
 
 static READER_IS_GONE: Notify = Notify::const_new();
@@ -53,7 +53,10 @@ pub async fn start_browser(config: &CrawlConfig, seeds: &[String]) -> anyhow::Re
     let browsers = Browsers::start(&config.browser, &config.tabs, cores()).await?;
     browsers.find_bad_option().await.map_or(Ok(()), |problem| Err(Usage(problem)))?;
     config.tabs.named.add_all(seeds);
-    Ok(browsers)
+    match log_in(config, &browsers).await {
+        Err(refusal @ CrawlError::Login(_)) => Err(Usage(refusal.to_string()).into()),
+        result => Ok(result.map(|()| browsers)?),
+    }
 }
 
 pub fn page_reporter(jsonl: bool) -> impl Fn(&Entry) {

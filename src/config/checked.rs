@@ -10,13 +10,15 @@ use regex::RegexSet;
 use url::Url;
 
 use super::options::ThirdPartyCookies;
-use super::{BrowserOptions, ConfigError, CrawlOptions, PrivateOptions, cookies};
-use crate::browser::{BrowserConfig, Identity, Proxy, Route, Step, TabSettings};
+use super::recordings::Purpose;
+use super::{BrowserOptions, ConfigError, CrawlOptions, PrivateOptions, consent_rules, cookies, recordings};
+use crate::browser::{BrowserConfig, Identity, Proxy, Route, Session, Step, TabSettings, Viewport};
+use crate::filters::FilterLists;
 use crate::output::export::Format;
 use crate::record::{HtmlPageParser, PageRecordBuilder};
 use crate::recorder::RecorderOptions;
 use crate::replay::Replay;
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, tokens_in};
 use crate::urls::AddressGuard;
 
 const USUAL_FAST_FORWARD: Duration = Duration::from_secs(30);
@@ -41,18 +43,15 @@ impl BrowserOptions {
 }
 
 impl CrawlOptions {
-    /// Indexes the archives of `--replay`, and makes their paths absolute, for `resume` and for workers.
+    /// Indexes the archives of `--replay`. It makes their paths and those of `--block` absolute, for `resume` and workers.
     pub fn open_replay(&mut self) -> Result<Option<Arc<Replay>>, ConfigError> {
-        if self.replay.is_empty() {
-            return Ok(None);
-        }
-        let replay = Replay::open(&self.replay).map_err(|error| ConfigError(error.to_string()))?;
-        for path in &mut self.replay {
+        let replay = (!self.replay.is_empty()).then(|| Replay::open(&self.replay)).transpose();
+        let replay = replay.map_err(|error| ConfigError(error.to_string()))?;
+        for path in self.replay.iter_mut().chain(&mut self.block) {
             let absolute = std::path::absolute(&path).ok().filter(|absolute| absolute.to_str().is_some());
-            *path =
-                absolute.ok_or_else(|| ConfigError(format!("the path of --replay {} is not UTF-8", path.display())))?;
+            *path = absolute.ok_or_else(|| ConfigError(format!("the path {} is not UTF-8", path.display())))?;
         }
-        Ok(Some(Arc::new(replay)))
+        Ok(replay.map(Arc::new))
     }
 }
 
@@ -82,8 +81,15 @@ impl CrawlConfig {
         let (xpath_names, xpaths) = each("--extract-xpath", &options.extract_xpath, parse_xpath)?.into_iter().unzip();
         let parser = HtmlPageParser { extractors: each("--extract-css", &options.extract_css, str::parse)? };
         let headers = each("--header", &private.header, parse_header)?;
-        let cookies = private.cookies.as_deref().map(cookies::read).transpose()?.unwrap_or_default();
-        if options.open_proxy.is_some() && private.proxy.is_none() && !(headers.is_empty() && cookies.is_empty()) {
+        let session = private.cookies.as_deref().map(cookies::read).transpose()?.unwrap_or_default();
+        let recording =
+            |path: &Option<PathBuf>, purpose| path.as_deref().map(|path| recordings::read(path, purpose)).transpose();
+        let login_file = recording(&private.login, Purpose::Login)?.unwrap_or_default();
+        let steps_file = recording(&private.steps, Purpose::EachPage)?.unwrap_or_default();
+        let typed = [login_file.secrets, steps_file.secrets].concat();
+        let has_credentials =
+            !headers.is_empty() || private.cookies.is_some() || private.login.is_some() || !typed.is_empty();
+        if options.open_proxy.is_some() && private.proxy.is_none() && has_credentials {
             return Err(ConfigError(
                 "the scan names a proxy, which would see your credentials\nhint: give --proxy again if you trust it"
                     .into(),
@@ -92,20 +98,24 @@ impl CrawlConfig {
         let proxy = each("--proxy", private.proxy.clone().or(options.open_proxy.take()).as_slice(), parse_proxy)?.pop();
         let login = proxy.as_ref().and_then(|proxy| proxy.credentials.as_ref());
         options.open_proxy = proxy.as_ref().filter(|_| login.is_none()).map(|proxy| proxy.server.clone());
-        let secrets = Secrets::new(
-            &headers,
-            &Vec::from_iter(cookies.iter().map(|cookie| (&*cookie.name, &*cookie.value))),
-            login,
-        );
+        let secrets = secrets_of(&session, &headers, &typed, login);
         let used = [
             ("--cookies", private.cookies.is_some()),
             ("--header", !headers.is_empty()),
             ("--proxy", login.is_some()),
+            ("--login", private.login.is_some()),
+            ("--steps", private.steps.is_some()),
+            ("--consent-rules", private.consent_rules.is_some()),
             ("--pipeline", !private.pipeline.is_empty()),
         ];
         let blocks_third_party_cookies = options.third_party_cookies == ThirdPartyCookies::Block;
-        let needs_switches =
-            [("--replay", replay.is_some()), ("--third-party-cookies block", blocks_third_party_cookies)];
+        let needs_switches = [
+            ("--replay", replay.is_some()),
+            ("--third-party-cookies block", blocks_third_party_cookies),
+            ("--gpc", options.gpc),
+            ("--locale", options.locale.is_some()),
+            ("--timezone", options.timezone.is_some()),
+        ];
         if let Some((option, _)) = needs_switches.iter().find(|(_, is_used)| *is_used && browser.cdp_url.is_some()) {
             return Err(ConfigError(format!("{option} needs a browser that webvac starts itself, so not --cdp-url")));
         }
@@ -118,13 +128,26 @@ impl CrawlConfig {
         // A replayed page reaches no address at all, and the guard would look its names up.
         let allow_private = options.allow_private || replay.is_some();
         let (waits, clicks) =
-            (options.wait_for.iter().cloned().map(Step::WaitFor), options.click.iter().cloned().map(Step::Click));
+            (options.wait_for.as_deref().map(Step::wait_for), options.click.iter().map(|css| Step::click(css)));
+        let viewport = *options.viewport.get_or_insert(Viewport::of(options.device));
+        options.locale = each("--locale", options.locale.as_slice(), parse_locale)?.pop();
+        options.timezone = each("--timezone", options.timezone.as_slice(), parse_zone)?.pop();
+        let identity = Identity {
+            custom_user_agent: options.user_agent.clone(),
+            identifies: options.identify,
+            device: options.device,
+            screen: Some((viewport.width, viewport.height)),
+            locale: options.locale.clone(),
+            timezone: options.timezone.clone(),
+            gpc: options.gpc,
+        };
         let usual_span = if options.dwell.is_some() { Duration::ZERO } else { USUAL_FAST_FORWARD };
         let fast_forward = options.fast_forward.map_or(usual_span, |span| span.0);
         let tabs = TabSettings {
             recording: RecorderOptions {
                 graph: !options.no_graph,
                 frame_html: options.save_captures,
+                platform: options.device.platform(),
                 skips_time: !fast_forward.is_zero(),
                 watch: each("--watch", &options.watch, parse_member)?,
                 unwatch: each("--unwatch", &options.unwatch, parse_member)?,
@@ -136,10 +159,19 @@ impl CrawlConfig {
             timeout: options.timeout.0,
             dwell: options.dwell.map(|span| span.0),
             fast_forward,
-            steps: waits.chain(clicks).chain(options.scroll.then_some(Step::Scroll)).collect(),
-            cookies,
+            consent: options.consent,
+            consent_rules: private.consent_rules.as_deref().map(consent_rules::read).transpose()?.unwrap_or_default(),
+            steps: waits
+                .into_iter()
+                .chain(clicks)
+                .chain(steps_file.steps)
+                .chain(options.scroll.then(Step::scroll))
+                .collect(),
+            login: login_file.steps,
+            blocks: FilterLists::read(&options.block).map_err(ConfigError)?,
+            session: Arc::new(session).into(),
             headers,
-            viewport: options.viewport,
+            viewport,
             proxy,
             replay,
             insecure: options.insecure,
@@ -152,9 +184,9 @@ impl CrawlConfig {
             browser: BrowserConfig {
                 draws_on_demand: tabs.can_draw_on_demand(),
                 // A page that shares a process with another site could be read by it, through the processor's caches.
-                isolates_sites: !secrets.is_empty(),
+                isolates_sites: has_credentials || !secrets.is_empty(),
                 blocks_third_party_cookies,
-                identity: Identity { custom_user_agent: options.user_agent.clone(), identifies: options.identify },
+                identity,
                 route,
                 ..browser.config(allow_private)
             },
@@ -179,6 +211,37 @@ impl CrawlConfig {
             missing.join(" and ")
         )))
     }
+}
+
+/// `typed` has the values of recordings, each with a name.
+pub fn secrets_of(
+    session: &Session,
+    headers: &[(String, String)],
+    typed: &[(String, String)],
+    proxy_login: Option<&(String, String)>,
+) -> Secrets {
+    let cookies: Vec<_> = session.cookies.iter().map(|cookie| (&*cookie.name, &*cookie.value)).collect();
+    let items = session.storage.iter().flat_map(|stored| stored.local.iter().chain(&stored.session));
+    let tokens = items.flat_map(|(key, value)| tokens_in(value).into_iter().map(|token| (key.clone(), token)));
+    Secrets::new(headers, &cookies, proxy_login, &tokens.chain(typed.iter().cloned()).collect::<Vec<_>>())
+}
+
+/// As browsers write it: `pt_br` becomes `pt-BR`.
+fn parse_locale(text: &str) -> Result<String, String> {
+    let part = |(index, part): (usize, &str)| match part.len() {
+        _ if !part.chars().all(|character| character.is_ascii_alphanumeric()) => None,
+        2 | 3 if index == 0 => Some(part.to_lowercase()),
+        2 | 3 => Some(part.to_uppercase()),
+        4 if index == 1 => Some(part[..1].to_uppercase() + &part[1..].to_lowercase()),
+        _ => None,
+    };
+    let parts: Option<Vec<_>> = text.trim().split(['-', '_']).enumerate().map(part).collect();
+    parts.map(|parts| parts.join("-")).ok_or(format!("expected a language tag such as de-DE, not `{text}`"))
+}
+
+fn parse_zone(text: &str) -> Result<String, String> {
+    let name = jiff::tz::TimeZone::get(text.trim()).ok().and_then(|zone| zone.iana_name().map(String::from));
+    name.ok_or(format!("expected a time zone such as Europe/Berlin, not `{text}`"))
 }
 
 fn parse_xpath(text: &str) -> Result<(String, String), String> {

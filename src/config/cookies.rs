@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::ConfigError;
 use super::lists::lines;
-use crate::browser::Cookie;
+use crate::browser::{Cookie, Session, Stored};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,26 +52,35 @@ impl Expiry {
 }
 
 /// No message repeats what is in the file.
-pub fn read(path: &Path) -> Result<Vec<Cookie>, ConfigError> {
+pub fn read(path: &Path) -> Result<Session, ConfigError> {
     let fail = |problem: String| ConfigError(format!("cannot use the cookie file {}: {problem}", path.display()));
     let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     let cookies = if text.trim_start().starts_with(['{', '[']) { from_json(&text) } else { from_netscape(&text) }
         .map_err(fail)?;
+    let storage = storage_in(&serde_json::from_str(&text).unwrap_or_default());
     let now = jiff::Timestamp::now().as_second() as f64;
     match cookies.iter().filter(|cookie| cookie.expires.is_some_and(|expires| expires < now)).count() {
-        0 if cookies.is_empty() => return Err(fail("it holds no cookies".into())),
+        0 if cookies.is_empty() && storage.is_empty() => return Err(fail("it holds no cookies".into())),
         0 => {}
         expired => tracing::warn!("{expired} of the cookies in {} have expired", path.display()),
     }
-    Ok(cookies)
+    Ok(Session { cookies, storage, logins: 0 })
+}
+
+/// The local storage of a Playwright state.
+fn storage_in(state: &Value) -> Vec<Stored> {
+    let item = |item: &Value| Some((item["name"].as_str()?.into(), item["value"].as_str()?.into()));
+    let stored = |origin: &Value| {
+        let local = origin["localStorage"].as_array()?.iter().filter_map(item).collect();
+        let origin = url::Url::parse(origin["origin"].as_str()?).ok()?.origin().ascii_serialization();
+        Some(Stored { origin, local, session: Vec::new() })
+    };
+    state["origins"].as_array().into_iter().flatten().filter_map(stored).collect()
 }
 
 fn from_json(text: &str) -> Result<Vec<Cookie>, String> {
     let state: Value = serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}"))?;
-    if state["origins"].as_array().is_some_and(|origins| !origins.is_empty()) {
-        tracing::warn!("only the cookies of a storage state are used, not its local storage");
-    }
     let cookie = |(index, value): (usize, &Value)| {
         let given = JsonCookie::deserialize(value).map_err(|_| {
             format!("cookie {} needs a name, a value and a domain, and any expiry in seconds or RFC 3339", index + 1)

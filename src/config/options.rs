@@ -9,7 +9,8 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, FromArgMatches, ValueEnum};
 use serde::{Deserialize, Serialize};
 
-use crate::browser::Viewport;
+use crate::browser::{Device, Viewport};
+use crate::capture::Choice;
 use crate::graph::Compression;
 use crate::output::export::Format;
 
@@ -101,17 +102,36 @@ pub struct CrawlOptions {
     /// Watch this much of each page's time, skipping its waits for timers; 0 skips none [default: 30s, or 0 with --dwell]
     #[arg(long, help_heading = "Waiting", value_name = "DUR")]
     pub fast_forward: Option<Span>,
+
+    /// Answer the consent banner, with the page's full time before and after [default: note it, and leave it]
+    #[arg(long, help_heading = "Acting", ignore_case = true)]
+    pub consent: Option<Choice>,
+    /// Block what this EasyList-style list does (repeatable)
+    #[arg(long, help_heading = "Acting", value_name = "LIST")]
+    pub block: Vec<PathBuf>,
     /// Wait for an element that matches
-    #[arg(long, help_heading = "Waiting", value_name = "CSS")]
+    #[arg(long, help_heading = "Acting", value_name = "CSS")]
     pub wait_for: Option<String>,
     /// Scroll to the bottom, to load lazy content
-    #[arg(long, help_heading = "Waiting")]
+    #[arg(long, help_heading = "Acting")]
     pub scroll: bool,
     /// Click the element that matches, if there is one (repeatable)
-    #[arg(long, help_heading = "Waiting", value_name = "CSS")]
+    #[arg(long, help_heading = "Acting", value_name = "CSS")]
     pub click: Vec<String>,
 
-    /// The user agent to send [default: desktop Chrome's]
+    /// The screen, touch, user agent and client hints to have
+    #[arg(long, help_heading = "Identity", ignore_case = true, default_value = "desktop")]
+    pub device: Device,
+    /// The language and formats, such as de-DE [default: en-US]
+    #[arg(long, help_heading = "Identity", value_name = "TAG")]
+    pub locale: Option<String>,
+    /// The time zone, such as Europe/Berlin [default: the machine's]
+    #[arg(long, help_heading = "Identity", value_name = "NAME")]
+    pub timezone: Option<String>,
+    /// Send Global Privacy Control to all parties
+    #[arg(long, help_heading = "Identity")]
+    pub gpc: bool,
+    /// The user agent to send [default: Chrome's on that device]
     #[arg(long, help_heading = "Identity", value_name = "TEXT")]
     pub user_agent: Option<String>,
     /// Add webvac's name to the user agent, and set navigator.webdriver
@@ -120,9 +140,9 @@ pub struct CrawlOptions {
     /// Whether other sites than the page's get their cookies
     #[arg(long, help_heading = "Identity", ignore_case = true, default_value = "allow")]
     pub third_party_cookies: ThirdPartyCookies,
-    /// The window's size in pixels
-    #[arg(long, help_heading = "Identity", value_name = "WxH", default_value = "1366x768")]
-    pub viewport: Viewport,
+    /// The window's size in pixels [default: the device's, which is 1366x768 on a desktop]
+    #[arg(long, help_heading = "Identity", value_name = "WxH")]
+    pub viewport: Option<Viewport>,
     /// Accept any TLS certificate
     #[arg(long, help_heading = "Identity")]
     pub insecure: bool,
@@ -184,9 +204,18 @@ pub struct CrawlOptions {
 /// Secrets and commands, which a scan or a queue must neither hold nor supply.
 #[derive(Clone, Debug, Default, Args)]
 pub struct PrivateOptions {
-    /// Cookies to start with: a Netscape cookies.txt or a Playwright storage state
+    /// Cookies to start with: a Netscape cookies.txt, or a Playwright storage state with its local storage
     #[arg(long, help_heading = "Identity", value_name = "FILE")]
     pub cookies: Option<PathBuf>,
+    /// Log in once by this recording from DevTools' Recorder, in which ${NAME} is an environment variable
+    #[arg(long, help_heading = "Acting", value_name = "FILE")]
+    pub login: Option<PathBuf>,
+    /// Run this recording from DevTools' Recorder on each page
+    #[arg(long, help_heading = "Acting", value_name = "FILE")]
+    pub steps: Option<PathBuf>,
+    /// More rules for consent banners, in the format of autoconsent's rules.json
+    #[arg(long, help_heading = "Acting", value_name = "FILE")]
+    pub consent_rules: Option<PathBuf>,
     /// A header for the named origins, and no others (repeatable)
     #[arg(short = 'H', long, help_heading = "Identity", value_name = "NAME: VALUE")]
     pub header: Vec<String>,

@@ -35,6 +35,7 @@ pub struct Crawler<F> {
     pub(super) robots: RobotsCache,
     /// When this process last had an answer, and from where.
     pub(super) last_answer: Mutex<Option<(Instant, Url)>>,
+    pub(super) logging_in: tokio::sync::Mutex<()>,
     pub(super) payloads: Payloads,
     /// Bounds the captures that wait in memory to be written.
     pub(super) writers: Arc<Semaphore>,
@@ -64,6 +65,7 @@ impl<F: Frontier> Crawler<F> {
             scan,
             pipeline,
             robots: RobotsCache::default(),
+            logging_in: Default::default(),
             payloads: Payloads::default(),
             writers: Arc::new(Semaphore::new(writer_count)),
             writer_count,

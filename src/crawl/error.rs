@@ -20,6 +20,8 @@ pub enum CrawlError {
     Tab(TabError),
     #[error("{0}")]
     Frontier(String),
+    #[error("the login failed: {0}\nhint: check the recording and its values; --headful shows it run")]
+    Login(String),
 }
 
 /// Why a crawl ended with URLs left.

@@ -14,7 +14,7 @@ use super::pace::Pace;
 use super::visit::{Attempt, Visit};
 use super::{CrawlError, Crawler, Frontier, Lease, Stop};
 use crate::browser::{self, Tab};
-use crate::capture::{Capture, Failure};
+use crate::capture::{Capture, Failure, StepOutcome};
 use crate::scan::{Entry, Outcome};
 use crate::secrets;
 use crate::task::{Skip, Task};
@@ -174,6 +174,7 @@ impl<F: Frontier> Crawler<F> {
             return Ok(Attempt::Visited(Visit::new(task, url, failed(Failure::BrowserLost), claims)));
         }
         seat.host = Some(task.host().into());
+        let logins = self.config.tabs.session().logins;
         let mut tab = self.clean_tab(&url, seat).await?;
         if !task.is_named() {
             let (objection, is_used) = self.robots_objection(&url, task.from_public, &mut tab).await?;
@@ -196,6 +197,17 @@ impl<F: Frontier> Crawler<F> {
             tracing::info!("loading {url} again, with its frames in processes of their own");
             tab = self.browsers.plain_tab().await??;
             capture = browser::visit(&mut tab, &url, task.from_public).await?;
+        }
+        if self.renews_session(&url, &capture, logins).await? {
+            return Ok(Attempt::Wait(Duration::ZERO));
+        }
+        for report in
+            capture.steps.iter().filter(|report| ![StepOutcome::Done, StepOutcome::Skipped].contains(&report.outcome))
+        {
+            self.config.tabs.warn_once(format!(
+                "`{}` was not done on some pages, as {}; their records say which",
+                report.step, report.outcome
+            ));
         }
         let attempt = match self.another_try(task, &url, &capture, &mut tab).await? {
             Some(again) => again,

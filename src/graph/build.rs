@@ -52,9 +52,13 @@ fn describe(index: &Index, drawing: &Drawing) -> Description {
     ];
     let replayed = log.is_replayed.then(|| ReplayCounts::of(&log.exchanges));
     let replayed = replayed.map(|counts| [("replay_inexact", counts.inexact), ("replay_missed", counts.missed)]);
+    let consent = log.consent.map(|(at, choice)| {
+        [("consent", choice.phase().into()), ("consent_ms", drawing.out.since_start(at).to_string())]
+    });
     let notes = [("version", env!("CARGO_PKG_VERSION").to_owned()), ("partial", partial.to_string())]
         .into_iter()
         .chain(log.ended_early.clone().map(|reason| ("ended_early", reason)))
+        .chain(consent.into_iter().flatten())
         .chain(log.refused_navigation.clone().map(|url| ("refused_navigation", url)))
         .chain((!log.popups.is_empty()).then(|| ("blocked_popups", serde_json::json!(log.popups).to_string())))
         .chain(replayed.into_iter().flatten().chain(gaps).chain(counts).map(|(name, count)| (name, count.to_string())));

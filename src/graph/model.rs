@@ -210,6 +210,12 @@ impl PageGraph {
         self.description.notes.get(note).and_then(|count| count.parse().ok()).unwrap_or_default()
     }
 
+    /// `before consent`, or from the click on, `accepted` or `rejected`.
+    pub fn phase_at(&self, timestamp: u64) -> &str {
+        let answer = self.description.notes.get("consent").filter(|_| timestamp >= self.count("consent_ms"));
+        answer.map_or("before consent", String::as_str)
+    }
+
     pub fn is_partial(&self) -> bool {
         self.description.notes.get("partial").is_some_and(|flag| flag == "true")
     }

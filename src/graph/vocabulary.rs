@@ -105,6 +105,7 @@ named!(
         Url = "url",
         Value = "value",
         Attribution = "webvac attribution",
+        BlockedBy = "webvac blocked by",
         Body = "webvac body",
         Cache = "webvac cache",
         Cause = "webvac cause",

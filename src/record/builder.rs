@@ -7,7 +7,7 @@ use url::Url;
 
 use super::status::Barrier;
 use super::{HtmlPageParser, PageRecord, ParsedPage, Status};
-use crate::capture::{Capture, Response};
+use crate::capture::{Capture, Exchange, Response};
 use crate::urls::party_of_text;
 
 #[derive(Debug, Default)]
@@ -39,6 +39,8 @@ impl PageRecordBuilder {
             url: url.to_string(),
             third_parties: third_parties(capture, final_url.as_str()),
             blocked_popups: capture.documents.iter().flat_map(|document| document.popups.clone()).collect(),
+            consent: capture.consent.clone(),
+            steps: capture.steps.clone(),
             final_url: final_url.into(),
             http_status,
             depth,
@@ -77,7 +79,7 @@ impl PageRecordBuilder {
 }
 
 fn third_parties(capture: &Capture, page: &str) -> Vec<String> {
-    let hops = capture.exchanges().flat_map(|exchange| &exchange.hops);
+    let hops = capture.exchanges().flat_map(Exchange::sent_hops);
     let mut sites: BTreeSet<_> = hops.filter_map(|hop| party_of_text(&hop.url)).collect();
     let asked_for = capture.exchanges().next().map_or(page, |navigation| navigation.url());
     for own in [page, asked_for].into_iter().filter_map(party_of_text) {

@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::capture::{Consent, StepReport};
+
 /// `docs/records.md` explains each key.
 #[derive(Debug, Serialize)]
 pub struct PageRecord {
@@ -21,6 +23,8 @@ pub struct PageRecord {
     pub graph: Option<GraphSummary>,
     pub third_parties: Vec<String>,
     pub blocked_popups: Vec<String>,
+    pub consent: Consent,
+    pub steps: Vec<StepReport>,
     /// The page's other files in the scan.
     pub files: Vec<SavedFile>,
 }

@@ -34,6 +34,8 @@ pub struct RecorderOptions {
     pub frame_html: bool,
     /// Whether the page gets a clock that can be put forward.
     pub skips_time: bool,
+    /// For `navigator.platform`. The browser's own override leaves out workers, and is lost with a change of process.
+    pub platform: Option<&'static str>,
     pub watch: Vec<String>,
     pub unwatch: Vec<String>,
 }
@@ -72,7 +74,7 @@ impl Message {
 
 /// A file's code, without its imports, exports and comments. Every document hashes and parses it anew, as the
 /// debugger turns V8's compile cache off.
-fn code_lines(file: &str) -> impl Iterator<Item = &str> {
+pub fn code_lines(file: &str) -> impl Iterator<Item = &str> {
     let mut is_in_import = false;
     let is_code = move |line: &&str| {
         let is_import = is_in_import || line.starts_with("import {");
@@ -84,9 +86,9 @@ fn code_lines(file: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Recorder {
-    pub fn new(RecorderOptions { graph, frame_html, skips_time, watch, unwatch }: &RecorderOptions) -> Self {
+    pub fn new(RecorderOptions { graph, frame_html, skips_time, platform, watch, unwatch }: &RecorderOptions) -> Self {
         let secret = format!("w{}", uuid::Uuid::new_v4().simple());
-        let options = json!({ "secret": secret, "graph": graph, "frameHtml": frame_html, "skipsTime": skips_time, "watch": watch, "unwatch": unwatch });
+        let options = json!({ "secret": secret, "graph": graph, "frameHtml": frame_html, "skipsTime": skips_time, "platform": platform, "watch": watch, "unwatch": unwatch });
         let source = format!(
             "const {secret} = (function (settings, send) {{\n\"use strict\";\ndelete globalThis.{secret}_send;\n\
              if ({IS_NOT_THE_SITES}) return null;\n{}\n\

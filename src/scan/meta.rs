@@ -76,7 +76,7 @@ fn host_of(seed: &str) -> Option<&str> {
 }
 
 pub fn names_secrets(withheld_options: &[String]) -> bool {
-    withheld_options.iter().any(|name| name != "--pipeline")
+    withheld_options.iter().any(|name| !["--pipeline", "--consent-rules"].contains(&&**name))
 }
 
 fn session_name(started_at: Timestamp, scan_id: Uuid) -> String {

@@ -28,7 +28,7 @@ impl Values {
         Self { runs, values: values.into_iter().map(|value| (value, OnceLock::new())).collect() }
     }
 
-    /// In order of their starts. They may overlap.
+    /// They may overlap.
     pub fn places_in(&self, text: &[u8]) -> Vec<Range<usize>> {
         let likely: BTreeSet<_> = self.runs.find_overlapping_iter(text).map(|run| run.pattern().as_usize()).collect();
         let patterns = likely.into_iter().map(|index| &self.values[index]).map(|(value, pattern)| {
@@ -37,9 +37,7 @@ impl Values {
                 RegexBuilder::new(&source).size_limit(usize::MAX).build().expect("each character is escaped")
             })
         });
-        let mut places: Vec<_> = patterns.flat_map(|pattern| pattern.find_iter(text)).map(|at| at.range()).collect();
-        places.sort_by_key(|place| place.start);
-        places
+        patterns.flat_map(|pattern| pattern.find_iter(text)).map(|at| at.range()).collect()
     }
 }
 

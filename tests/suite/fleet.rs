@@ -240,3 +240,28 @@ fn a_worker_with_a_pods_credentials_heeds_a_signal_while_an_upload_hangs() {
     signal(worker.id(), libc::SIGTERM);
     Run::from(worker.wait_with_output().unwrap()).expect(143, "");
 }
+
+#[test]
+fn a_fleet_answers_banners_and_each_worker_logs_in_for_itself() {
+    let (fleet, guarded, banners) = (Fleet::new(), crate::steps::guarded_site(9), Site::folder("consent"));
+    let login = crate::steps::login_file(&fleet.desk, &guarded, "hunter2-and-then-some");
+    let list = fleet.desk.file("list.txt", "?before");
+    fleet.submit(&[&guarded.url("/1"), "--login", &login]).expect(2, "--login");
+    fleet
+        .submit(&[
+            &guarded.url("/1"),
+            &banners.url_on("a.localhost", "/late.html"),
+            "--consent=reject",
+            "--device=tablet",
+            "--block",
+            &list,
+        ])
+        .expect(0, "");
+    Run::from(fleet.worker(&["--login", &login]).wait_with_output().unwrap()).expect(0, "");
+    let scan = fleet.collect();
+    scan.run.expect(0, "2 success");
+    assert_eq!(
+        (&scan.record("/late.html")["consent"]["outcome"], banners.hits("/echo?before")),
+        (&"rejected".into(), 0)
+    );
+}

@@ -186,3 +186,34 @@ fn a_public_page_cannot_lead_to_a_private_address() {
     attempt(&["--allow-private"]);
     assert_eq!(["/image", "/frame", "/fetch", "/link", "/file.pdf"].map(|path| private.hits(path)), [1; 5]);
 }
+
+#[test]
+fn a_device_locale_time_zone_and_gpc_hold_in_every_frame_and_worker() {
+    for browser in both_browsers() {
+        let site = Site::folder("devices");
+        let identity = ["--device=phone", "--locale=pt_br", "--timezone=asia/tokyo", "--gpc"];
+        let desk = Desk::new();
+        let mut child = desk.spawn(&[&[&*site.url("/?top"), &browser, "--dwell=60s"], &identity[..]].concat());
+        let told =
+            || site.log().into_iter().filter_map(|seen| Some(seen.path.strip_prefix("/echo?")?.to_owned())).collect();
+        wait_until("all have told", || sorted(told()).len() >= 5);
+        signal(child.id(), libc::SIGTERM);
+        child.wait().unwrap();
+        let facts = "pt-BR,pt-BR,Asia/Tokyo,true,true,true,Linux%20armv81";
+        let expected = ["dedicated", "frame", "service", "shared", "top"]
+            .map(|who| format!("{who}={facts}{}", if ["frame", "top"].contains(&who) { ",360,3,5,true" } else { "" }));
+        assert_eq!(sorted(told()), expected, "{browser}");
+        for seen in site.log() {
+            let headers =
+                (seen.header("sec-gpc"), seen.header("accept-language"), seen.header("user-agent").contains("Mobile"));
+            assert_eq!(headers, ("1", "pt-BR,pt;q=0.9", true), "{browser} {}", seen.path);
+        }
+    }
+}
+
+#[test]
+fn a_locale_or_time_zone_that_does_not_exist_is_refused() {
+    for option in ["--locale=german", "--locale=xx-YY", "--timezone=Mars/Olympus"] {
+        Run::from(Desk::new().command(&["localhost:9", option]).output().unwrap()).expect(2, "bad --");
+    }
+}

@@ -2,10 +2,12 @@
 //! linking each file apart would take longer than running it.
 
 mod archives;
+mod blocking;
 mod browsers;
 mod captures;
 mod cli;
 mod clock;
+mod consent;
 mod costs;
 mod damage;
 mod diff;
@@ -32,6 +34,7 @@ mod resume;
 mod scope;
 mod scripts;
 mod secrets;
+mod steps;
 mod storage;
 mod support;
 mod waiting;

@@ -74,7 +74,7 @@ fn add_facts(graph: &PageGraph, ports: &Ports, page: &mut Page) {
     for (index, request) in analysis.requests.iter().enumerate() {
         let is_the_page = request.kind() == ResourceKind::Document && analysis.cause(Link::Request(index)).is_none();
         for party in request
-            .hops
+            .sent_hops()
             .iter()
             .filter_map(|(_, url)| party_of_text(url))
             .filter(|party| *party != analysis.party && !is_the_page)

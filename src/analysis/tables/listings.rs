@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::filter::{Filter, mentions};
 use super::rows::*;
 use crate::analysis::joined::{Request, headers_of};
-use crate::analysis::{Analysis, FilterLists, Link, technique_of};
+use crate::analysis::{Analysis, Link, technique_of};
 use crate::capture::body_hash;
+use crate::filters::FilterLists;
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
 use crate::urls::party_of_text;
 
@@ -38,7 +39,14 @@ impl<'t, 'a, T: Serialize> Table<'t, 'a, T> {
     }
 
     /// Makes a row only if the filter can let it through.
-    fn add(&mut self, party: String, frame: Option<NodeIndex>, actor: Option<Link>, make: impl FnOnce() -> T) {
+    fn add(
+        &mut self,
+        time: u64,
+        party: String,
+        frame: Option<NodeIndex>,
+        actor: Option<Link>,
+        make: impl FnOnce() -> T,
+    ) {
         let Self { analysis, filter, .. } = *self;
         let url_of = |root: NodeIndex| analysis.page.graph[root].text(Key::Url);
         let is_in_frame =
@@ -49,7 +57,13 @@ impl<'t, 'a, T: Serialize> Table<'t, 'a, T> {
             && self.scripts.as_ref().is_none_or(is_by_script)
         {
             let frame = frame.map(|root| FrameRef { id: analysis.id(root), url: url_of(root) });
-            let row = Row { own: make(), third_party: party != analysis.party, party, frame };
+            let row = Row {
+                own: make(),
+                third_party: party != analysis.party,
+                party,
+                phase: analysis.page.phase_at(time),
+                frame,
+            };
             self.rows.extend(
                 filter.text.as_ref().is_none_or(|text| mentions(&json!(row), &text.to_lowercase())).then_some(row),
             );
@@ -64,7 +78,7 @@ impl<'a> Analysis<'a> {
 
     pub fn request_rows(&self, filter: &Filter, lists: Option<&FilterLists>) -> Vec<Row<'a, RequestRow<'a>>> {
         let of_any_party = Filter { party: None, ..filter.clone() };
-        let (mut table, verdicts) = (Table::new(self, &of_any_party), lists.map(|lists| lists.judge(self)));
+        let (mut table, verdicts) = (Table::new(self, &of_any_party), self.blocking(lists));
         let reaches_party = |(_, request): &(usize, &Request)| {
             let party = |url| party_of_text(url).unwrap_or(self.party.clone());
             filter.party.is_none() || request.hops.iter().any(|(_, url)| filter.admits(&party(url), &self.party))
@@ -72,7 +86,7 @@ impl<'a> Analysis<'a> {
         for (index, request) in self.requests.iter().enumerate().filter(reaches_party) {
             let (link, start, answer) = (Link::Request(index), request.start(), request.answer);
             let (actor, answered) = (self.actor_behind(link), |key| answer?.data.text(key));
-            table.add(self.party_of(link), self.frame_of(start), actor, || RequestRow {
+            table.add(start.timestamp, self.party_of(link), self.frame_of(start), actor, || RequestRow {
                 id: self.id_of(link),
                 request_id: parsed(start.text(Key::RequestId)),
                 time: start.timestamp,
@@ -112,7 +126,7 @@ impl<'a> Analysis<'a> {
         for (&index, script) in &self.scripts {
             let (node, link) = (&self.page.graph[index], Link::Script(index));
             let source = node.text(Key::Source);
-            table.add(script.party.clone(), script.frame, Some(link), || ScriptRow {
+            table.add(node.timestamp, script.party.clone(), script.frame, Some(link), || ScriptRow {
                 id: self.id(index),
                 time: node.timestamp,
                 r#type: node.text(Key::ScriptType),
@@ -132,14 +146,16 @@ impl<'a> Analysis<'a> {
     pub fn storage_rows(&self, filter: &Filter) -> Vec<Row<'a, StorageRow<'a>>> {
         let mut table = Table::new(self, filter);
         for access in self.accesses() {
-            table.add(access.party, self.frame_of(access.edge), Some(access.actor), || StorageRow {
-                id: format!("e{}", access.edge.id),
-                time: access.edge.timestamp,
-                area: access.area,
-                action: access.action,
-                key: access.key,
-                value: access.value,
-                actor: self.reference(access.actor),
+            table.add(access.edge.timestamp, access.party, self.frame_of(access.edge), Some(access.actor), || {
+                StorageRow {
+                    id: format!("e{}", access.edge.id),
+                    time: access.edge.timestamp,
+                    area: access.area,
+                    action: access.action,
+                    key: access.key,
+                    value: access.value,
+                    actor: self.reference(access.actor),
+                }
             });
         }
         table.rows
@@ -160,7 +176,7 @@ impl<'a> Analysis<'a> {
             }
         }
         for (actor, edge, api, result) in calls {
-            table.add(self.party_of(actor), self.frame_of(edge), Some(actor), || CallRow {
+            table.add(edge.timestamp, self.party_of(actor), self.frame_of(edge), Some(actor), || CallRow {
                 id: format!("e{}", edge.id),
                 time: edge.timestamp,
                 api,
@@ -190,7 +206,7 @@ impl<'a> Analysis<'a> {
                     .find_map(|kind| self.page.edges_into(owner, *kind).pop())
             });
             let actor = self.actor_behind(link);
-            table.add(self.party_of(link), Some(root), actor, || FrameRow {
+            table.add(graph[root].timestamp, self.party_of(link), Some(root), actor, || FrameRow {
                 id: self.id(root),
                 time: graph[root].timestamp,
                 url: graph[root].text(Key::Url),

@@ -13,6 +13,7 @@ pub struct Row<'a, T> {
     pub own: T,
     pub party: String,
     pub third_party: bool,
+    pub phase: &'a str,
     pub frame: Option<FrameRef<'a>>,
 }
 
@@ -55,7 +56,7 @@ pub struct RequestRow<'a> {
     pub response_headers: Option<Vec<Header>>,
     pub requester: Option<Reference<'a>>,
     pub actor: Option<Reference<'a>>,
-    /// Only with a filter list.
+    /// Only with a filter list, or for a visit in which one blocked something.
     #[serde(flatten)]
     pub blocking: Option<Blocking>,
 }

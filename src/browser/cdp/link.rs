@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::connection::{CallId, Connection, Incoming, Mailbox, Reply, parse_reply};
-use super::protocol::SessionId;
+use super::protocol::{RequestPaused, SessionId};
 use crate::capture::{FrameId, HubId};
 
 /// Why a command was sent, and so what to do with its reply.
@@ -21,6 +21,8 @@ pub enum Purpose {
     Drawing,
     /// One that runs in each new document, until it is removed by the id in the reply.
     StartScript,
+    /// To learn what kind of element a frame's paused request is for.
+    FrameOwner(Box<RequestPaused>),
     Transfer(Transfer),
 }
 

@@ -55,6 +55,19 @@ messages! {
     ExceptionThrown { exception_details: Exception }
     Exception { text: String, exception: RemoteObject }
     Evaluated { result: RemoteObject, exception_details: Option<Exception> }
+    OwnerFacts { backend_node_id: Option<i64>, node: NodeName }
+    NodeName { node_name: String }
+    IsolatedWorld { execution_context_id: i64 }
+    DomSnapshot { documents: Vec<SnapshotDocument>, strings: Vec<Text> }
+    SnapshotDocument { frame_id: usize, nodes: SnapshotNodes }
+    SnapshotNodes { backend_node_id: Vec<i64>, parent_index: Vec<i64>, shadow_root_type: SparseStrings }
+    SparseStrings { index: Vec<usize>, value: Vec<usize> }
+    Jar { cookies: Vec<JarCookie> }
+    JarCookie {
+        name: String, value: String, domain: String, path: String, expires: f64, secure: bool, http_only: bool,
+        same_site: Option<String>, partition_key: Option<PartitionKey>,
+    }
+    PartitionKey { top_level_site: String }
     ScriptSource { script_source: Text }
 
     FrameEvent { frame_id: String, parent_frame_id: String, reason: String, delay: f64, url: String }

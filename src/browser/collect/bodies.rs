@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -27,6 +27,8 @@ const MAX_CARRIED_BYTES: u64 = 32 << 20;
 pub struct Bodies {
     /// Whether the graph or an archive has a use for responses' bodies.
     are_wanted: bool,
+    spool_folder: Option<PathBuf>,
+    /// Made for the first body, as a login runs before there is a scan to hold it.
     spool: Option<Spool>,
     pub spool_error: Option<io::Error>,
     /// Those that this tab has hashed, so that a cache hit need not cross again.
@@ -46,8 +48,8 @@ fn cache_key(hop: &Hop) -> Option<String> {
 
 impl Bodies {
     /// With a folder, the bodies themselves are kept there, and not only their hashes.
-    pub fn new(are_wanted: bool, spool_folder: Option<&Path>) -> io::Result<Self> {
-        Ok(Self { are_wanted, spool: spool_folder.map(Spool::new_in).transpose()?, ..Self::default() })
+    pub fn new(are_wanted: bool, spool_folder: Option<PathBuf>) -> Self {
+        Self { are_wanted, spool_folder, ..Self::default() }
     }
 
     pub fn begin_page(&mut self) {
@@ -63,6 +65,9 @@ impl Bodies {
     }
 
     pub fn keep(&mut self, bytes: &[u8]) -> Body {
+        if let Some(folder) = self.spool_folder.as_ref().filter(|_| self.spool.is_none()) {
+            self.spool = Spool::new_in(folder).map_err(|error| self.spool_error = Some(error)).ok();
+        }
         let spooled = self
             .spool
             .as_ref()
@@ -114,7 +119,8 @@ impl Bodies {
         } else if let Some(known) = cache_key(hop).and_then(|key| self.known.get(&key)).filter(|_| is_cached) {
             give_body(request, known.clone());
         } else if self.are_wanted && request.received <= MAX_BODY_BYTES {
-            match request.exchange.kind == ResourceKind::Script && *session == link.page && self.spool.is_none() {
+            match request.exchange.kind == ResourceKind::Script && *session == link.page && self.spool_folder.is_none()
+            {
                 true => self.put_off.push(id),
                 false => ask_for_body(link, session, id),
             }

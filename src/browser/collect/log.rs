@@ -8,8 +8,8 @@ use crate::browser::cdp::protocol::{
     ConsoleCalled, ContextCreated, ContextDestroyed, Frame, FrameEvent, ScriptParsed, Stack,
 };
 use crate::capture::{
-    CompiledUnder, ConsoleMessage, Definition, DocumentLog, FrameId, FrameLog, FunctionRef, Global, HubId, Millis,
-    Navigation, NodeRef, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Trace, Worker, now,
+    Choice, CompiledUnder, ConsoleMessage, Definition, DocumentLog, FrameId, FrameLog, FunctionRef, Global, HubId,
+    Millis, Navigation, NodeRef, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Trace, Worker, now,
 };
 use crate::recorder::Recorder;
 use crate::urls::without_fragment;
@@ -81,7 +81,14 @@ impl VisitLog {
 
     pub fn open_document(&mut self, url: String, frame: &str, loader: &str) {
         self.end_document();
-        self.documents.push(DocumentLog { url, frame: frame.into(), started_at: now(), ..DocumentLog::default() });
+        let consent = self.documents.last().and_then(|last| Some((0.0, last.consent?.1)));
+        self.documents.push(DocumentLog {
+            url,
+            frame: frame.into(),
+            started_at: now(),
+            consent,
+            ..DocumentLog::default()
+        });
         self.loaders.push(loader.into());
     }
 
@@ -107,6 +114,24 @@ impl VisitLog {
         if let Some(current) = self.current() {
             self.documents[current].skips.push((at, span.as_millis() as u64));
         }
+    }
+
+    pub fn consent_given(&mut self, choice: Choice) {
+        if let Some(current) = self.current() {
+            self.documents[current].consent = Some((now(), choice));
+        }
+    }
+
+    /// Each frame that has a window, with that window's realm. The top frame comes first.
+    pub fn windows(&self) -> Vec<(FrameId, RealmKey)> {
+        let Some(document) = self.documents.last() else { return Vec::new() };
+        let window = |key: RealmKey| match &document.realms[self.realms[&key].id.0].global {
+            Global::Window { frame, .. } => Some((frame.clone(), key)),
+            Global::Worker(_) => None,
+        };
+        let mut windows: Vec<_> = self.live_realms().into_iter().filter_map(window).collect();
+        windows.sort_by_key(|(frame, _)| *frame != document.frame);
+        windows
     }
 
     pub fn navigation_refused(&mut self, url: String) {

@@ -70,6 +70,13 @@ impl NetworkLog {
         self.holding.retain(|id, _| id == request);
     }
 
+    /// The browser may not have told of the request yet.
+    pub fn note_blocked(&mut self, request: Option<String>, rule: String) {
+        if let Some(id) = request {
+            self.requests.entry(id).or_default().blocked_by = Some(rule);
+        }
+    }
+
     pub fn error_of(&self, request: &str) -> Option<&str> {
         match &self.requests.get(request)?.exchange.outcome {
             Outcome::Failed { error, .. } => Some(error),
@@ -106,7 +113,7 @@ impl NetworkLog {
             request.drop_unfollowed_redirect();
             request.merge_extra_info();
             let mut exchange = request.exchange;
-            exchange.id = index as u64 + 1;
+            (exchange.id, exchange.blocked_by) = (index as u64 + 1, request.blocked_by);
             let by_loader = loaders.iter().position(|loader| *loader == exchange.loader);
             if by_loader != request.document && by_loader.is_some() {
                 // Its stack speaks of another document's scripts.

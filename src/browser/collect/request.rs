@@ -15,6 +15,7 @@ pub struct Request {
     pub document: Option<usize>,
     pub is_top_navigation: bool,
     pub preflight_for: Option<String>,
+    pub blocked_by: Option<String>,
     pub received: u64,
     pub from_memory: bool,
     /// The network process reports the headers that really went and came apart from the rest, and

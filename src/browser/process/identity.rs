@@ -1,17 +1,58 @@
-//! Who the browser says it is: desktop Chrome of the running browser's version, whichever browser that is.
+//! Who the browser says it is: Chrome of the running browser's version, whichever browser that is.
 
 use std::path::PathBuf;
 
 use chromiumoxide::cdp::browser_protocol::emulation::{UserAgentBrandVersion, UserAgentMetadata};
 use chromiumoxide::cdp::browser_protocol::network::SetUserAgentOverrideParams;
+use serde::{Deserialize, Serialize};
 
-pub const LANGUAGES: &str = "en-US,en";
+const USUAL_LOCALE: &str = "en-US";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    #[default]
+    Desktop,
+    Phone,
+    Tablet,
+}
+
+impl Device {
+    /// The width and the height, in CSS pixels.
+    pub fn screen(self) -> (u16, u16) {
+        match self {
+            Self::Desktop => (1366, 768),
+            Self::Phone => (360, 780),
+            Self::Tablet => (800, 1280),
+        }
+    }
+
+    /// For `navigator.platform`, where that is not the machine's own.
+    pub fn platform(self) -> Option<&'static str> {
+        (self != Self::Desktop).then_some("Linux armv81")
+    }
+
+    pub fn pixel_ratio(self) -> f64 {
+        match self {
+            Self::Desktop => 1.0,
+            Self::Phone => 3.0,
+            Self::Tablet => 2.0,
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
     pub custom_user_agent: Option<String>,
     /// Say that this is webvac, and that the browser is automated.
     pub identifies: bool,
+    pub device: Device,
+    /// In CSS pixels. It is the viewport's size too.
+    pub screen: Option<(u16, u16)>,
+    pub locale: Option<String>,
+    pub timezone: Option<String>,
+    /// Global Privacy Control.
+    pub gpc: bool,
 }
 
 /// Such as 156 for `HeadlessChrome/156.0.8078.73`.
@@ -32,10 +73,35 @@ fn brands(major: usize, version: &str, filler_suffix: &str) -> Vec<UserAgentBran
 }
 
 impl Identity {
+    pub fn locale(&self) -> &str {
+        self.locale.as_deref().unwrap_or(USUAL_LOCALE)
+    }
+
+    /// The locale, and then its language alone.
+    pub fn languages(&self) -> String {
+        self.locale()
+            .split_once('-')
+            .map_or(self.locale().into(), |(language, _)| format!("{},{language}", self.locale()))
+    }
+
+    /// The browser's processes take their time zone from these, and would otherwise have the machine's locale.
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        let posix = self.locale().replace('-', "_");
+        let zone = self.timezone.iter().map(|zone| ("TZ", zone.clone()));
+        zone.chain([("LANGUAGE", posix.clone()), ("LC_ALL", format!("{posix}.UTF-8"))]).collect()
+    }
+
     pub fn user_agent(&self, major: usize) -> String {
-        let system = if cfg!(target_os = "macos") { "Macintosh; Intel Mac OS X 10_15_7" } else { "X11; Linux x86_64" };
+        let system = match self.device {
+            Device::Desktop if cfg!(target_os = "macos") => "Macintosh; Intel Mac OS X 10_15_7",
+            Device::Desktop => "X11; Linux x86_64",
+            _ => "Linux; Android 10; K",
+        };
+        let mobile = if self.device == Device::Phone { "Mobile " } else { "" };
         let usual = || {
-            format!("Mozilla/5.0 ({system}) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{major}.0.0.0 Safari/537.36")
+            format!(
+                "Mozilla/5.0 ({system}) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{major}.0.0.0 {mobile}Safari/537.36"
+            )
         };
         let own_name = if self.identifies { concat!(" webvac/", env!("CARGO_PKG_VERSION")) } else { "" };
         self.custom_user_agent.clone().unwrap_or_else(usual) + own_name
@@ -44,7 +110,7 @@ impl Identity {
     /// A custom user agent comes with no client hints, which would contradict it.
     pub fn command(&self, product: &str) -> SetUserAgentOverrideParams {
         let major = major_version(product).unwrap_or_default();
-        let metadata = UserAgentMetadata {
+        let desktop = UserAgentMetadata {
             brands: Some(brands(major, &major.to_string(), "")),
             full_version_list: Some(brands(major, product.rsplit('/').next().unwrap_or_default(), ".0.0.0")),
             platform: if cfg!(target_os = "macos") { "macOS" } else { "Linux" }.into(),
@@ -56,8 +122,21 @@ impl Identity {
             wow64: Some(false),
             form_factors: Some(vec!["Desktop".into()]),
         };
+        let metadata = match self.device {
+            Device::Desktop => desktop,
+            device => UserAgentMetadata {
+                platform: "Android".into(),
+                platform_version: "15.0.0".into(),
+                architecture: String::new(),
+                model: if device == Device::Phone { "SM-S921B" } else { "Pixel Tablet" }.into(),
+                mobile: device == Device::Phone,
+                bitness: Some(String::new()),
+                form_factors: Some(vec![if device == Device::Phone { "Mobile" } else { "Tablet" }.into()]),
+                ..desktop
+            },
+        };
         SetUserAgentOverrideParams {
-            accept_language: Some(LANGUAGES.into()),
+            accept_language: Some(self.languages()),
             user_agent_metadata: self.custom_user_agent.is_none().then_some(metadata),
             ..SetUserAgentOverrideParams::new(self.user_agent(major))
         }

@@ -11,6 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::find::is_headless_shell;
@@ -47,7 +48,7 @@ impl Process {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()
             .map_err(StartError::NoProfile)?;
-        write_preferences(profile.path()).map_err(StartError::NoProfile)?;
+        write_preferences(profile.path(), &config.identity.languages()).map_err(StartError::NoProfile)?;
         let is_headless_shell = is_headless_shell(&executable);
         let mode = Mode {
             is_headless_shell,
@@ -55,7 +56,8 @@ impl Process {
             isolates_sites: config.isolates_sites || !is_headless_shell,
         };
         let process = Self { executable, mode, running: Mutex::default() };
-        let spawned = spawn(&process.executable, &switches(config, mode, major), profile.path());
+        let spawned =
+            spawn(&process.executable, &switches(config, mode, major), config.identity.environment(), profile.path());
         let (mut browser, janitor, pipe) =
             spawned.map_err(|source| StartError::CannotRun { path: process.executable.clone(), source })?;
         tracing::debug!(pid = browser.id(), "started {}", process.executable.display());
@@ -106,18 +108,26 @@ impl Drop for Process {
     }
 }
 
-/// The full browser treats our contexts as incognito windows, where it would block third-party cookies.
-fn write_preferences(profile: &Path) -> io::Result<()> {
+/// The full browser treats our contexts as incognito windows, where it would block third-party cookies. It
+/// would also add its own languages to the request for a service worker.
+fn write_preferences(profile: &Path, languages: &str) -> io::Result<()> {
     fs::create_dir(profile.join("Default"))?;
-    fs::write(profile.join("Default/Preferences"), r#"{"profile":{"cookie_controls_mode":0}}"#)
+    let preferences = json!({ "profile": { "cookie_controls_mode": 0 }, "intl": { "selected_languages": languages } });
+    fs::write(profile.join("Default/Preferences"), preferences.to_string())
 }
 
-fn spawn(executable: &Path, switches: &[String], profile: &Path) -> io::Result<(Child, Child, UnixStream)> {
+fn spawn(
+    executable: &Path,
+    switches: &[String],
+    environment: Vec<(&str, String)>,
+    profile: &Path,
+) -> io::Result<(Child, Child, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let mut command = Command::new(executable);
     command
         .args(switches)
+        .envs(environment)
         .arg(format!("--user-data-dir={}", profile.display()))
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -1,6 +1,5 @@
 //! The browser's command line.
 
-use super::identity::LANGUAGES;
 use super::{BrowserConfig, Route};
 
 /// How a browser runs, as far as that depends on which one was found.
@@ -85,6 +84,12 @@ pub fn switches(config: &BrowserConfig, mode: Mode, major: usize) -> Vec<String>
     let mut switches: Vec<String> = SWITCHES.iter().map(|&switch| switch.into()).collect();
     if !config.headful {
         switches.push("--headless".into());
+        // A frame in a process of its own sees the browser's screen, and not its tab's.
+        let ratio = config.identity.device.pixel_ratio();
+        let pixels = config.identity.screen.map(|(width, height)| [width, height].map(|side| f64::from(side) * ratio));
+        switches.extend(
+            pixels.map(|[width, height]| format!("--screen-info={{{width}x{height} devicePixelRatio={ratio}}}")),
+        );
     }
     if config.blocks_third_party_cookies {
         switches.push("--test-third-party-cookie-phaseout".into());
@@ -94,7 +99,10 @@ pub fn switches(config: &BrowserConfig, mode: Mode, major: usize) -> Vec<String>
     }
     switches.push(format!("--user-agent={}", config.identity.user_agent(major)));
     // The headless shell sends this as it is, where the full browser adds the weight itself.
-    switches.push(format!("--accept-lang={LANGUAGES}{}", if mode.is_headless_shell { ";q=0.9" } else { "" }));
+    let languages = config.identity.languages();
+    let weight = if mode.is_headless_shell && languages.contains(',') { ";q=0.9" } else { "" };
+    switches.push(format!("--accept-lang={languages}{weight}"));
+    switches.push(format!("--lang={}", config.identity.locale()));
     if mode.draws_on_demand {
         switches.push("--run-all-compositor-stages-before-draw".into());
         // With an animation running on the compositor's thread, a frame can wait for ever.
@@ -106,6 +114,7 @@ pub fn switches(config: &BrowserConfig, mode: Mode, major: usize) -> Vec<String>
     let mut disabled = DISABLED_FEATURES.to_vec();
     let (mut enabled, mut js_flags) = (vec![NO_SPECULATION], vec![LATE_OPTIMISATION]);
     enabled.extend(cfg!(target_os = "linux").then_some(NETWORK_IN_PROCESS));
+    enabled.extend(config.identity.gpc.then_some("GlobalPrivacyControlForce"));
     if config.allow_private {
         disabled.push("LocalNetworkAccessChecks");
     } else {

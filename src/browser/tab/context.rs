@@ -1,7 +1,6 @@
 //! A browser context: cookies, storage and a cache that no other context shares.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use chromiumoxide::cdp::browser_protocol::browser::{
     BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
@@ -9,8 +8,9 @@ use chromiumoxide::cdp::browser_protocol::browser::{
 use chromiumoxide::cdp::browser_protocol::network::{CookieParam, CookiePartitionKey, TimeSinceEpoch};
 use chromiumoxide::cdp::browser_protocol::storage::SetCookiesParams;
 use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
+use parking_lot::Mutex;
 
-use super::{Cookie, TabSettings};
+use super::{Cookie, Session, TabSettings};
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
 use crate::browser::process::Browser;
 use crate::replay::ReplayProxy;
@@ -21,8 +21,8 @@ pub struct Context {
     pub settings: Arc<TabSettings>,
     pub id: BrowserContextId,
     pub replay: Option<ReplayProxy>,
-    /// Raised by its first tab, which sets them.
-    pub has_user_cookies: AtomicBool,
+    /// The [`Session::logins`] of the cookies that it was last given.
+    pub cookies_from: Mutex<Option<u32>>,
 }
 
 impl Context {
@@ -54,17 +54,17 @@ impl Context {
             settings: settings.clone(),
             id,
             replay,
-            has_user_cookies: AtomicBool::new(false),
+            cookies_from: Mutex::default(),
         }))
     }
 
     /// One command for each of the user's cookies, as the browser refuses a whole list for one bad cookie.
-    pub fn cookie_commands(&self) -> Vec<SetCookiesParams> {
+    pub fn cookie_commands(&self, session: &Session) -> Vec<SetCookiesParams> {
         let command = |cookie| SetCookiesParams {
             cookies: vec![cookie_param(cookie)],
             browser_context_id: Some(self.id.clone()),
         };
-        self.settings.cookies.iter().map(command).collect()
+        session.cookies.iter().map(command).collect()
     }
 }
 

@@ -1,249 +1,28 @@
-//! One tab with its frames and workers. A tab hands each message to a collector, one at a time and in the order that
-//! the browser sent them, and goes on doing so whenever it waits for something.
+//! Hands each of a tab's messages to a collector, one at a time and in the order that the browser sent them.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use super::Tab;
+use std::time::Duration;
 
-use chromiumoxide::Command;
-use chromiumoxide::cdp::browser_protocol::animation;
-use chromiumoxide::cdp::browser_protocol::headless_experimental::BeginFrameParams;
 use chromiumoxide::cdp::browser_protocol::page::{
-    AddScriptToEvaluateOnNewDocumentReturns, HandleJavaScriptDialogParams, NavigateParams, ScriptIdentifier,
+    AddScriptToEvaluateOnNewDocumentReturns, HandleJavaScriptDialogParams,
 };
-use chromiumoxide::cdp::browser_protocol::target::{AttachToTargetParams, CloseTargetParams, CreateTargetParams};
 use chromiumoxide::cdp::js_protocol::debugger::GetScriptSourceParams;
-use chromiumoxide::cdp::js_protocol::runtime::{
-    CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId,
-};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::value::RawValue;
-use url::Url;
 
-use super::drawing::Drawing;
-use super::policy::is_icon;
+use super::Context;
 use super::profile::Profile;
-use super::residue::Residue;
-use super::skips::Skips;
-use super::{Context, RequestPolicy, TabSettings};
 use crate::browser::cdp::protocol::{self, parse};
-use crate::browser::cdp::{
-    BrowserLost, COMMAND_LIMIT, CallId, Incoming, Link, Purpose, Reply, SessionId, Transfer, parse_reply,
-};
+use crate::browser::cdp::{CallId, Purpose, Reply, SessionId, Transfer, parse_reply};
 use crate::browser::clock;
-use crate::browser::collect::{self, Bodies, NetworkEvent, NetworkLog, Progress, RealmKey, SessionKind, VisitLog};
-use crate::capture::{Failure, FrameId, Millis, Worker};
+use crate::browser::collect::{self, NetworkEvent, SessionKind};
+use crate::capture::{Failure, Worker};
 use crate::recorder::Message;
 use crate::text::printable;
 
 const WORKER_START_LIMIT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, thiserror::Error)]
-pub enum TabError {
-    #[error(transparent)]
-    BrowserLost(#[from] BrowserLost),
-    #[error("the browser refuses {0}")]
-    Refused(String),
-    #[error("cannot keep response bodies on disk: {0}")]
-    Spool(#[from] std::io::Error),
-}
-
-pub struct Tab {
-    pub context: Arc<Context>,
-    /// The page's target, whose id is also its top frame's.
-    frame: FrameId,
-    pub(in crate::browser) link: Link,
-    pub(in crate::browser) sessions: HashMap<SessionId, SessionKind>,
-    pub(in crate::browser) log: VisitLog,
-    pub(in crate::browser) network: NetworkLog,
-    pub(in crate::browser) bodies: Bodies,
-    pub(in crate::browser) progress: Progress,
-    pub(in crate::browser) drawing: Drawing,
-    pub(in crate::browser) policy: RequestPolicy,
-    pub(in crate::browser) residue: Residue,
-    pub(in crate::browser) skips: Skips,
-    /// What runs in each new document of the page's own session.
-    pub(in crate::browser) start_scripts: Vec<ScriptIdentifier>,
-    /// The first set-up command that the page's own session refused, and why.
-    refusal: Option<String>,
-}
-
 impl Tab {
-    pub async fn open(context: &Arc<Context>) -> Result<Self, TabError> {
-        let (connection, settings) = (&context.browser.connection, &context.settings);
-        let drawing = Drawing::new(context.browser.claim_drawing_on_demand());
-        let create = CreateTargetParams {
-            browser_context_id: Some(context.id.clone()),
-            width: Some(settings.viewport.width.into()),
-            height: Some(settings.viewport.height.into()),
-            new_window: Some(true),
-            enable_begin_frame_control: drawing.is_on_demand().then_some(true),
-            ..CreateTargetParams::new("about:blank")
-        };
-        let target = connection.call(create, COMMAND_LIMIT).await?.target_id;
-        let attach = AttachToTargetParams { target_id: target.clone(), flatten: Some(true) };
-        let page: SessionId = connection.call(attach, COMMAND_LIMIT).await?.session_id.inner().as_str().into();
-        let mut tab = Self {
-            context: context.clone(),
-            frame: target.inner().clone(),
-            link: Link::new(connection.clone(), page.clone()),
-            sessions: HashMap::new(),
-            log: VisitLog::default(),
-            network: NetworkLog::default(),
-            bodies: Bodies::new(settings.wants_bodies(), settings.spool_folder.as_deref())?,
-            progress: Progress::default(),
-            drawing,
-            policy: RequestPolicy::new(settings, false),
-            residue: Residue::default(),
-            skips: Skips::default(),
-            start_scripts: Vec::new(),
-            refusal: None,
-        };
-        tab.set_up(&page, SessionKind::Page);
-        if tab.drawing.is_on_demand() {
-            tab.link.tell_page(animation::EnableParams::default());
-        }
-        // A navigation would overtake the commands that the renderer has yet to read.
-        if !tab.wait_for(COMMAND_LIMIT, |tab| tab.link.owed().next().is_none()).await? {
-            return Err(BrowserLost.into());
-        }
-        tab.refusal.take().map_or(Ok(()), |refusal| Err(TabError::Refused(refusal)))?;
-        if !context.has_user_cookies.swap(true, Ordering::Relaxed) {
-            tab.set_user_cookies().await?;
-        }
-        Ok(tab)
-    }
-
-    pub(in crate::browser) fn settings(&self) -> Arc<TabSettings> {
-        self.context.settings.clone()
-    }
-
-    pub(in crate::browser) async fn set_user_cookies(&mut self) -> Result<(), BrowserLost> {
-        let calls: Vec<_> =
-            self.context.cookie_commands().into_iter().map(|command| self.link.ask_browser(command)).collect();
-        self.wait_for(COMMAND_LIMIT, |tab| tab.link.answered(&calls)).await?;
-        for (call, cookie) in calls.into_iter().zip(&self.context.settings.cookies) {
-            if self.link.take_reply::<Value>(call).is_err() {
-                self.context
-                    .settings
-                    .warn_once(format!("the browser refuses the cookie {} for {}", cookie.name, cookie.domain));
-            }
-        }
-        Ok(())
-    }
-
-    /// Forgets the last page and sets out for `url`. `from_public` says that a public page led there.
-    pub(in crate::browser) fn navigate(&mut self, url: &Url, from_public: bool) {
-        self.link.begin_page(self.context.id.inner());
-        (self.policy, self.network) = (RequestPolicy::new(&self.context.settings, from_public), NetworkLog::default());
-        self.bodies.begin_page();
-        self.progress.restart();
-        self.link.send(&self.link.page.clone(), NavigateParams::new(url.as_str()), Purpose::Navigation);
-    }
-
-    /// Calls one of the recorder's controls in a realm.
-    pub(in crate::browser) fn control(&mut self, (session, context): &RealmKey, call: &str) -> CallId {
-        let evaluate = EvaluateParams {
-            context_id: Some(ExecutionContextId::new(*context)),
-            await_promise: Some(true),
-            return_by_value: Some(true),
-            silent: Some(true),
-            ..EvaluateParams::new(self.context.settings.recorder().control(call))
-        };
-        self.link.send(session, evaluate, Purpose::Awaited)
-    }
-
-    /// For a control whose arguments vary, as each text that we run in a page has to be remembered as our own.
-    pub(in crate::browser) fn control_with(&mut self, realm: &RealmKey, call: &str, arguments: &[Value]) -> CallId {
-        let argument = |value: &Value| CallArgument { value: Some(value.clone()), ..CallArgument::default() };
-        let call = CallFunctionOnParams {
-            execution_context_id: Some(ExecutionContextId::new(realm.1)),
-            arguments: Some(arguments.iter().map(argument).collect()),
-            await_promise: Some(true),
-            return_by_value: Some(true),
-            silent: Some(true),
-            ..CallFunctionOnParams::new(self.context.settings.recorder().control_function(call))
-        };
-        self.link.send(&realm.0, call, Purpose::Awaited)
-    }
-
-    /// Puts the tab's clock forward. The hubs hear of it as they are next asked to settle.
-    pub(in crate::browser) fn skip(&mut self, at: Millis, span: Duration) {
-        if !span.is_zero() {
-            self.skips.add(span);
-            self.log.time_skipped(at, span);
-        }
-    }
-
-    /// The text that a control returned, once it has.
-    pub(in crate::browser) fn control_result(&mut self, call: CallId) -> Result<String, String> {
-        let evaluated: protocol::Evaluated = self.link.take_reply(call)?;
-        match (evaluated.exception_details, evaluated.result.value) {
-            (None, Some(Value::String(text))) => Ok(text),
-            (exception, _) => Err(exception.and_then(|thrown| thrown.exception.description).unwrap_or_default()),
-        }
-    }
-
-    /// Sends a command to the page and waits for its result.
-    pub(in crate::browser) async fn call<T: DeserializeOwned>(
-        &mut self,
-        command: impl Command,
-        deadline: Instant,
-    ) -> Result<Result<T, String>, BrowserLost> {
-        let call = self.link.ask_page(command);
-        self.wait(deadline, |tab| tab.link.answered(&[call])).await?;
-        Ok(self.link.take_reply(call))
-    }
-
-    pub(in crate::browser) async fn wait_for(
-        &mut self,
-        limit: Duration,
-        done: impl Fn(&Self) -> bool,
-    ) -> Result<bool, BrowserLost> {
-        self.wait(clock::now() + limit, done).await
-    }
-
-    /// Handles messages until `done` holds, the renderer crashes or the deadline passes. Says whether it holds.
-    pub(in crate::browser) async fn wait(
-        &mut self,
-        deadline: Instant,
-        done: impl Fn(&Self) -> bool,
-    ) -> Result<bool, BrowserLost> {
-        while !done(self) {
-            let now = clock::now();
-            if self.progress.crashed || now >= deadline {
-                return Ok(false);
-            }
-            if self.drawing.next_frame_at().is_some_and(|due| due <= now) {
-                self.link.send(&self.link.page.clone(), BeginFrameParams::default(), Purpose::Drawing);
-                self.drawing.began();
-            }
-            let wake_at = self.drawing.next_frame_at().map_or(deadline, |due| due.min(deadline));
-            let message = self.link.next(clock::TICK.min(wake_at - now)).await;
-            // A link with `download` has no navigation of its own to fail.
-            if let Some(url) =
-                self.policy.take_refusal().filter(|_| self.progress.navigating || self.policy.is_downloading)
-            {
-                self.progress.fail(Failure::PrivateAddress { url: url.into() });
-            }
-            match message {
-                None => {}
-                Some(Incoming::Closed) => return Err(BrowserLost),
-                Some(Incoming::Reply { call, reply }) => _ = self.on_reply(call, reply),
-                Some(Incoming::Event { session, method, params }) => {
-                    let is_lost = self.on_event(&session, &method, &params).is_none();
-                    if let Some(document) = self.log.documents.last_mut() {
-                        document.messages_lost += u64::from(is_lost);
-                    }
-                }
-            }
-        }
-        Ok(true)
-    }
-
-    fn set_up(&mut self, session: &SessionId, kind: SessionKind) {
+    pub(super) fn set_up(&mut self, session: &SessionId, kind: SessionKind) {
         let Context { browser, settings, .. } = &*self.context;
         let mut profile = Profile { browser, settings, link: &mut self.link, session, skips: &mut self.skips };
         profile.apply(&kind, self.policy.interception());
@@ -251,7 +30,7 @@ impl Tab {
     }
 
     /// Gives none for an event that cannot be read.
-    fn on_event(&mut self, session: &SessionId, method: &str, params: &RawValue) -> Option<()> {
+    pub(super) fn on_event(&mut self, session: &SessionId, method: &str, params: &RawValue) -> Option<()> {
         let Context { browser, settings, .. } = &*self.context;
         let is_page = *session == self.link.page;
         match method {
@@ -296,12 +75,7 @@ impl Tab {
                 self.progress.crashed |= is_page;
                 self.log.session_cleared(session);
             }
-            "Fetch.requestPaused" => {
-                let paused: protocol::RequestPaused = parse(params)?;
-                self.network.left_out.extend(paused.network_id.clone().filter(|_| is_icon(&paused)));
-                let in_top_frame = paused.frame_id == self.frame;
-                self.policy.decide(&self.link, session, paused, in_top_frame);
-            }
+            "Fetch.requestPaused" => self.on_paused(session, parse(params)?, None),
             "Fetch.authRequired" => self.policy.answer_challenge(&self.link, session, parse(params)?),
             "Animation.animationCreated" => self.drawing.animation_created(),
             "Page.javascriptDialogOpening" => {
@@ -350,7 +124,7 @@ impl Tab {
                 SessionKind::Worker(Worker { url, kind: other.strip_suffix("_worker").unwrap_or("dedicated").into() })
             }
         };
-        if r#type == "worker" && self.context.settings.recording.graph {
+        if r#type == "worker" {
             self.progress.starting_workers.insert(attached.session_id.clone(), clock::now() + WORKER_START_LIMIT);
         }
         self.set_up(&attached.session_id, kind);
@@ -389,11 +163,12 @@ impl Tab {
             self.residue.note_frame(&url);
             self.log.open_document(url, &frame.id, &frame.loader_id);
             self.skips.top_document_began(session);
+            self.probes.clear();
             self.drawing.page_committed();
         }
     }
 
-    fn on_reply(&mut self, call: CallId, reply: Reply) -> Option<()> {
+    pub(super) fn on_reply(&mut self, call: CallId, reply: Reply) -> Option<()> {
         let (settings, (session, purpose, reply)) = (&self.context.settings, self.link.sort_reply(call, reply)?);
         match purpose {
             Purpose::Awaited => {}
@@ -402,6 +177,7 @@ impl Tab {
                 let added = parse_reply::<AddScriptToEvaluateOnNewDocumentReturns>(reply).ok()?;
                 self.start_scripts.extend((session == self.link.page).then_some(added.identifier));
             }
+            Purpose::FrameOwner(paused) => self.on_frame_owner(&session, paused, reply),
             Purpose::SetUp(method) => {
                 let refusal = format!("{method}: {}", reply.err()?);
                 // A frame or worker that has gone refuses everything, and has nothing to record.
@@ -428,14 +204,5 @@ impl Tab {
             }
         }
         Some(())
-    }
-}
-
-impl Drop for Tab {
-    fn drop(&mut self) {
-        // Disposing of the context closes its tabs, unless others keep it for its state.
-        if Arc::strong_count(&self.context) > 1 {
-            self.link.connection.notify(None, CloseTargetParams::new(self.frame.clone()));
-        }
     }
 }

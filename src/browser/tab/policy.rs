@@ -57,8 +57,9 @@ impl RequestPolicy {
 
     /// Documents are always paused. Chromium's Local Network Access checks guard all other requests.
     pub fn interception(&self) -> EnableParams {
-        let TabSettings { headers, proxy, .. } = &*self.settings;
-        let needs_all = !headers.is_empty() || proxy.as_ref().is_some_and(|proxy| proxy.credentials.is_some());
+        let TabSettings { headers, proxy, blocks, .. } = &*self.settings;
+        let needs_all =
+            blocks.is_some() || !headers.is_empty() || proxy.as_ref().is_some_and(|proxy| proxy.credentials.is_some());
         let pattern = |kind| RequestPattern { resource_type: Some(kind), ..Default::default() };
         let patterns = (!needs_all).then(|| [ResourceType::Document, ResourceType::Other].map(pattern).into());
         EnableParams { patterns: patterns.or(Some(vec![RequestPattern::default()])), handle_auth_requests: Some(true) }

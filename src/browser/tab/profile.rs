@@ -1,7 +1,10 @@
 //! Sets up a page, frame or worker before any of its code runs: who the browser says it is, how large its window is,
 //! and what it reports. The reply to each of these commands is checked.
 
-use chromiumoxide::cdp::browser_protocol::emulation::{SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams};
+use chromiumoxide::cdp::browser_protocol::emulation::{
+    SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams, SetLocaleOverrideParams,
+    SetTouchEmulationEnabledParams,
+};
 use chromiumoxide::cdp::browser_protocol::{event_breakpoints, fetch, inspector, network, page, security};
 use chromiumoxide::cdp::js_protocol::{debugger, runtime};
 use chromiumoxide::types::{Command, Method, MethodId};
@@ -12,7 +15,7 @@ use super::skips::Skips;
 use super::{TabSettings, Viewport};
 use crate::browser::cdp::{Link, Purpose, SessionId, auto_attach};
 use crate::browser::collect::SessionKind;
-use crate::browser::process::Browser;
+use crate::browser::process::{Browser, Device};
 use crate::capture::MAX_BODY_BYTES;
 
 /// Deep enough to get past the recorder's own frames to the script behind a request. Every `Error`
@@ -51,7 +54,11 @@ impl Profile<'_> {
         self.set(runtime::EnableParams::default());
         self.set(runtime::SetMaxCallStackSizeToCaptureParams::new(if graph { STACK_DEPTH } else { 0 }));
         self.set(runtime::AddBindingParams::new(recorder.binding()));
-        if graph || settings.source_maps {
+        // Sessions in one process share this, and all but the first are refused.
+        if let Some(locale) = &self.browser.identity.locale {
+            self.link.tell(self.session, SetLocaleOverrideParams { locale: Some(locale.clone()) });
+        }
+        if graph || settings.source_maps || is_worker {
             self.set(debugger::EnableParams { max_scripts_cache_size: Some(f64::from(16 << 20)) });
             match is_worker {
                 true => self.set(event_breakpoints::SetInstrumentationBreakpointParams::new(FIRST_STATEMENT)),
@@ -63,6 +70,9 @@ impl Profile<'_> {
             let script = page::AddScriptToEvaluateOnNewDocumentParams::new(&recorder.source);
             self.link.send(self.session, script, Purpose::StartScript);
             self.skips.tell_new_documents(self.link, self.session, recorder);
+        }
+        if !is_worker && self.browser.identity.device != Device::Desktop {
+            self.set(SetTouchEmulationEnabledParams { enabled: true, max_touch_points: Some(5) });
         }
         if *kind == SessionKind::Page {
             self.apply_to_window();
@@ -96,12 +106,14 @@ impl Profile<'_> {
             self.set(security::SetIgnoreCertificateErrorsParams::new(true));
         }
         // Pages lay out in the full viewport while only a corner of it is painted.
-        let (paints_all, Viewport { width, height }) = (self.settings.paints_whole_viewport(), self.settings.viewport);
+        let Viewport { width, height } = self.settings.viewport;
+        let paints_all = self.settings.paints_whole_viewport();
+        let device = self.browser.identity.device;
         self.set(SetDeviceMetricsOverrideParams {
             screen_width: Some(width.into()),
             screen_height: Some(height.into()),
             dont_set_visible_size: Some(!paints_all),
-            ..SetDeviceMetricsOverrideParams::new(width, height, 1.0, false)
+            ..SetDeviceMetricsOverrideParams::new(width, height, device.pixel_ratio(), device != Device::Desktop)
         });
         // A browser that has dropped this command only paints more.
         if !paints_all {

@@ -9,7 +9,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::{Session, Step};
 use crate::browser::collect::SourceCache;
+use crate::browser::process::Device;
+use crate::capture::Choice;
+use crate::filters::FilterLists;
 use crate::recorder::{Recorder, RecorderOptions};
 use crate::replay::Replay;
 use crate::urls::{AddressGuard, NamedOrigins};
@@ -27,9 +31,15 @@ pub struct TabSettings {
     pub dwell: Option<Duration>,
     /// How much of a page's time is watched after it has loaded. At zero, none is skipped.
     pub fast_forward: Duration,
+    pub consent: Option<Choice>,
+    pub consent_rules: Vec<ConsentRule>,
     pub steps: Vec<Step>,
+    /// Its first step is a navigation.
+    pub login: Vec<Step>,
+    pub blocks: Option<FilterLists>,
 
-    pub cookies: Vec<Cookie>,
+    /// A login replaces it.
+    pub session: Mutex<Arc<Session>>,
     pub headers: Vec<(String, String)>,
     pub viewport: Viewport,
     pub proxy: Option<Proxy>,
@@ -44,13 +54,13 @@ pub struct TabSettings {
     pub shared: Shared,
 }
 
-/// Something that is done to each page once it has loaded.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// Until an element matches this selector.
-    WaitFor(String),
-    Click(String),
-    Scroll,
+/// A rule in autoconsent's format, and the frames that it is for.
+#[derive(Debug)]
+pub struct ConsentRule {
+    pub json: serde_json::Value,
+    pub in_top_frame: bool,
+    pub in_other_frames: bool,
+    pub urls: Option<regex::Regex>,
 }
 
 /// What is made or fetched once for all tabs.
@@ -64,13 +74,20 @@ pub struct Shared {
 
 impl TabSettings {
     pub(super) fn paints_whole_viewport(&self) -> bool {
-        self.headful || self.screenshot || self.steps.iter().any(|step| matches!(step, Step::Click(_)))
+        self.headful
+            || self.screenshot
+            || self.consent.is_some()
+            || self.steps.iter().chain(&self.login).any(Step::uses_pointer)
     }
 
     /// A page that is looked at, or watched for a set time, draws as it would on a desktop. Tabs that
     /// share their state must share a browser, where only one can draw on demand.
     pub fn can_draw_on_demand(&self) -> bool {
         !self.paints_whole_viewport() && self.dwell.is_none() && !self.keep_state
+    }
+
+    pub fn session(&self) -> Arc<Session> {
+        self.session.lock().clone()
     }
 
     pub fn wants_bodies(&self) -> bool {
@@ -88,22 +105,6 @@ impl TabSettings {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Cookie {
-    pub name: String,
-    pub value: String,
-    /// With a leading dot if subdomains get it too.
-    pub domain: String,
-    pub path: String,
-    pub secure: bool,
-    pub http_only: bool,
-    pub same_site: Option<String>,
-    /// Unix seconds, or none for a session cookie.
-    pub expires: Option<f64>,
-    /// The top-level site under which alone it is sent.
-    pub partition: Option<String>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Proxy {
     /// Scheme, host and port.
@@ -117,9 +118,16 @@ pub struct Viewport {
     pub height: u16,
 }
 
+impl Viewport {
+    pub fn of(device: Device) -> Self {
+        let (width, height) = device.screen();
+        Self { width, height }
+    }
+}
+
 impl Default for Viewport {
     fn default() -> Self {
-        Self { width: 1366, height: 768 }
+        Self::of(Device::default())
     }
 }
 

@@ -97,10 +97,9 @@ fn awaits_transfers(tab: &Tab) -> bool {
         .any(|(session, purpose)| matches!(purpose, Purpose::Transfer(_)) && tab.sessions.contains_key(session))
 }
 
-/// Closes the log, settles how the visit went, and collects what is still on its way.
+/// For a log that is closed: settles how the visit went, and collects what is still on its way.
 pub async fn conclude(tab: &mut Tab, capture: &mut Capture, loaded: bool) -> Result<(), BrowserLost> {
     tab.residue.window = tab.log.top_realm();
-    tab.log.close();
     tab.drawing.page_closed();
     // With scripts off, the browser would paint `<noscript>` and the fallback content of canvases.
     if tab.settings().screenshot && capture.snapshot.is_some() {

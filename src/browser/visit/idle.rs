@@ -20,6 +20,9 @@ const LOADING_SPAN: Duration = Duration::from_secs(1);
 const EXACT_SKIPS: u32 = 200;
 const LAST_SKIPS: u32 = 50;
 
+/// How much of its time a page gets to react to a click.
+const REACTION_SPAN: Duration = Duration::from_secs(3);
+
 /// What a hub says once nothing is due in it.
 #[derive(Deserialize)]
 struct Settled {
@@ -48,8 +51,9 @@ async fn wait_for_quiet_network(tab: &mut Tab, limit: Instant) -> Result<(), Bro
 }
 
 /// Waits until no request is in flight, and no timer is due within `span` of the page's time. With a span of zero
-/// nothing is skipped, and the timers of the next second are waited for. Says false if the page navigated instead.
-pub async fn wait_for_idle(tab: &mut Tab, span: Duration, deadline: Instant) -> Result<bool, BrowserLost> {
+/// nothing is skipped, and the timers of the next second are waited for. With `guards`, the page keeps its content
+/// through its later timers. Says false if the page navigated instead.
+async fn wait_for_idle(tab: &mut Tab, span: Duration, guards: bool, deadline: Instant) -> Result<bool, BrowserLost> {
     let (began, skipped_before, commits) = (clock::now(), tab.skips.total(), tab.progress.commits);
     let has_left =
         |tab: &Tab| tab.progress.commits > commits || tab.progress.navigating || tab.progress.failure.is_some();
@@ -65,7 +69,7 @@ pub async fn wait_for_idle(tab: &mut Tab, span: Duration, deadline: Instant) -> 
             return Ok(false);
         }
         let was_busy = std::mem::replace(&mut activity, tab.progress.activity) != activity;
-        let is_late = !skip.is_zero() && watched(tab) + skip > LOADING_SPAN;
+        let is_late = guards && !skip.is_zero() && watched(tab) + skip > LOADING_SPAN;
         tab.skip(now(), std::mem::take(&mut skip));
         let left = if span.is_zero() { -1 } else { span.saturating_sub(watched(tab)).as_millis() as i64 };
         let (realms, skipped) = (tab.log.one_realm_of_each_hub(), tab.skips.total().as_millis());
@@ -106,4 +110,42 @@ pub async fn wait_for_idle(tab: &mut Tab, span: Duration, deadline: Instant) -> 
         }
         busy_limit = clock::now() + BUSY_LIMIT;
     }
+}
+
+pub async fn wait_for_load(tab: &mut Tab, deadline: Instant) -> Result<bool, BrowserLost> {
+    tab.wait(deadline, |tab| tab.progress.is_loaded() || tab.progress.failure.is_some()).await?;
+    Ok(tab.progress.is_loaded() && tab.progress.failure.is_none() && !tab.progress.crashed)
+}
+
+/// Also follows the page to the documents that it leaves for. Says whether the last of them loaded.
+async fn wait_through_navigations(
+    tab: &mut Tab,
+    span: Duration,
+    guards: bool,
+    deadline: Instant,
+) -> Result<bool, BrowserLost> {
+    while wait_for_load(tab, deadline).await? {
+        if wait_for_idle(tab, span, guards, deadline).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Gives a loaded page its full time, as `--dwell` and `--fast-forward` have it. Says whether it is loaded then.
+pub async fn watch(tab: &mut Tab, deadline: &mut Instant) -> Result<bool, BrowserLost> {
+    let settings = tab.settings();
+    if let Some(dwell) = settings.dwell {
+        *deadline += dwell;
+        tab.wait_for(dwell, |tab| tab.progress.failure.is_some()).await?;
+        if settings.fast_forward.is_zero() {
+            return wait_for_load(tab, *deadline).await;
+        }
+    }
+    wait_through_navigations(tab, settings.fast_forward, true, *deadline).await
+}
+
+/// Gives a page the time to react to what was done to it. Says whether it is loaded then.
+pub async fn let_react(tab: &mut Tab, deadline: Instant) -> Result<bool, BrowserLost> {
+    wait_through_navigations(tab, tab.settings().fast_forward.min(REACTION_SPAN), false, deadline).await
 }

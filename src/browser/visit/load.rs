@@ -4,9 +4,11 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
+use super::consent::{answer_banner, note_banner};
 use super::finish::{conclude, finish};
-use super::idle::wait_for_idle;
-use super::steps::run_step;
+use super::idle::{wait_for_load, watch};
+use super::probing::Prober;
+use super::steps::run_steps;
 use crate::browser::cdp::BrowserLost;
 use crate::browser::clock;
 use crate::browser::collect::{RealmKey, VisitLog};
@@ -22,36 +24,36 @@ pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Captur
     tab.log = VisitLog::opened();
 
     let mut deadline = clock::now() + settings.timeout;
-    let mut watched = false;
     let mut capture = Capture::default();
-    let loaded = loop {
-        let loaded = wait_for_load(tab, deadline).await?;
-        if loaded && !watched {
-            for step in &settings.steps {
-                let outcome = run_step(tab, step, deadline).await?;
-                tracing::debug!("{step:?}: {outcome:?}");
-                if tab.progress.failure.is_some() {
-                    break;
-                }
-            }
-            if let Some(dwell) = settings.dwell {
-                deadline += dwell;
-                tab.wait_for(dwell, |tab| tab.progress.failure.is_some()).await?;
-            }
-            watched = true;
-            continue;
-        }
-        let commits = tab.progress.commits;
-        let waits = settings.dwell.is_none() || !settings.fast_forward.is_zero();
-        if loaded && waits && !wait_for_idle(tab, settings.fast_forward, deadline).await? {
-            continue;
-        }
-        let window = tab.log.top_realm();
+    let mut loaded = wait_for_load(tab, deadline).await?;
+    if let Some(choice) = settings.consent.filter(|_| loaded)
+        && watch(tab, &mut deadline).await?
+    {
+        deadline = clock::now() + settings.timeout;
+        capture.consent = answer_banner(Prober { tab, deadline }, choice).await?;
+    }
+    if loaded {
+        capture.steps = run_steps(tab, &settings.steps, &mut deadline).await?;
+    }
+    // With no banner to answer, the page has had its time already.
+    let mut is_watched = settings.consent.is_some() && capture.consent.banner.is_none() && settings.steps.is_empty();
+    loop {
+        loaded = loaded
+            && if std::mem::take(&mut is_watched) {
+                wait_for_load(tab, deadline).await?
+            } else {
+                watch(tab, &mut deadline).await?
+            };
+        let (commits, window) = (tab.progress.commits, tab.log.top_realm());
         capture.snapshot = finish(tab).await?;
         if !loaded || capture.snapshot.is_some() || !has_moved_on(tab, commits, window, deadline).await? {
-            break loaded;
+            break;
         }
-    };
+    }
+    tab.log.close();
+    if capture.snapshot.is_some() {
+        note_banner(tab, &mut capture.consent).await?;
+    }
     conclude(tab, &mut capture, loaded).await?;
     tab.bodies.spool_error.take().map_or(Ok(()), Err)?;
     let loaders = std::mem::take(&mut tab.log.loaders);
@@ -96,11 +98,6 @@ async fn has_moved_on(
     }
     let has_new_window = |tab: &Tab| tab.log.top_realm().is_some_and(|top| Some(top) != window);
     Ok(clock::now() < deadline && tab.wait_for(NEW_WINDOW_WAIT, has_new_window).await?)
-}
-
-async fn wait_for_load(tab: &mut Tab, deadline: Instant) -> Result<bool, BrowserLost> {
-    tab.wait(deadline, |tab| tab.progress.is_loaded() || tab.progress.failure.is_some()).await?;
-    Ok(tab.progress.is_loaded() && tab.progress.failure.is_none() && !tab.progress.crashed)
 }
 
 /// A name can resolve differently for the browser than it did for our check.

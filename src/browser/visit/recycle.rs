@@ -69,8 +69,6 @@ pub async fn recycle(mut tab: Tab, next: &Url) -> Option<Tab> {
     for call in calls {
         tab.link.take_reply::<Value>(call).inspect_err(|error| tracing::debug!(error, "cannot clear a tab")).ok()?;
     }
-    if !keeps_state {
-        tab.set_user_cookies().await.ok()?;
-    }
+    tab.start_session(!keeps_state).await.ok()?;
     Some(tab)
 }

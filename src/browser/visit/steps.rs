@@ -1,93 +1,161 @@
-//! Runs the steps that the user gave for each page.
+//! Runs the steps that the user gave.
 
 use std::time::{Duration, Instant};
 
-use chromiumoxide::cdp::browser_protocol::input::{DispatchMouseEventParams, DispatchMouseEventType, MouseButton};
+use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventType, InsertTextParams};
+use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
 use serde_json::{Value, json};
 
-use super::idle::wait_for_idle;
+use super::idle::{let_react, wait_for_load, watch};
+use super::probing::{Point, Prober};
 use crate::browser::cdp::protocol::Evaluated;
-use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
+use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT, Purpose};
 use crate::browser::clock;
-use crate::browser::tab::{Step, Tab};
-use crate::capture::Failure;
+use crate::browser::tab::{Action, Patience, Selector, Step, Tab};
+use crate::capture::{Failure, StepOutcome, StepReport};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// An endless feed has to end somewhere.
 const MAX_SCROLLS: usize = 100;
 
-#[derive(Debug)]
-pub enum StepOutcome {
-    Done,
-    NoSuchElement,
-}
-
-pub async fn run_step(tab: &mut Tab, step: &Step, deadline: Instant) -> Result<StepOutcome, BrowserLost> {
-    match step {
-        Step::WaitFor(selector) => wait_for_element(tab, selector, deadline).await,
-        Step::Click(selector) => click(tab, selector, deadline).await,
-        Step::Scroll => scroll(tab, deadline).await.map(|()| StepOutcome::Done),
-    }
-}
-
-async fn wait_for_element(tab: &mut Tab, selector: &str, deadline: Instant) -> Result<StepOutcome, BrowserLost> {
-    while locate(tab, selector, false, deadline).await?.is_none() {
-        if clock::now() >= deadline || tab.progress.crashed || tab.progress.failure.is_some() {
-            tab.progress.fail(Failure::NeverMatched { selector: selector.into() });
-            return Ok(StepOutcome::NoSuchElement);
-        }
-        tab.wait(deadline.min(clock::now() + POLL_INTERVAL), |_| false).await?;
-    }
-    Ok(StepOutcome::Done)
-}
-
-/// Calls a control in the top window. Gives "" if that cannot be done.
-async fn ask_top(tab: &mut Tab, call: &str, deadline: Instant) -> Result<String, BrowserLost> {
-    tab.wait(deadline, |tab| tab.progress.is_loaded() || tab.progress.failure.is_some()).await?;
-    let Some(top) = tab.log.top_realm() else { return Ok(String::new()) };
-    let call = tab.control(&top, call);
-    tab.wait(deadline, |tab| tab.link.answered(&[call])).await?;
-    Ok(tab.control_result(call).unwrap_or_default())
-}
-
-async fn locate(
-    tab: &mut Tab,
-    selector: &str,
-    to_click: bool,
-    deadline: Instant,
-) -> Result<Option<(f64, f64)>, BrowserLost> {
-    let centre = ask_top(tab, &format!("locate({}, {to_click})", json!(selector)), deadline).await?;
-    Ok(serde_json::from_str(&centre).ok())
-}
-
-/// A page that lacks the element once it is idle is left as it is: not every page has the banner.
-async fn click(tab: &mut Tab, selector: &str, deadline: Instant) -> Result<StepOutcome, BrowserLost> {
-    wait_for_idle(tab, Duration::ZERO, deadline).await?;
-    let Some((x, y)) = locate(tab, selector, true, deadline).await? else {
-        return Ok(StepOutcome::NoSuchElement);
-    };
-    for kind in [DispatchMouseEventType::MousePressed, DispatchMouseEventType::MouseReleased] {
-        let event = DispatchMouseEventParams {
-            button: Some(MouseButton::Left),
-            click_count: Some(1),
-            ..DispatchMouseEventParams::new(kind, x, y)
+/// Waiting for a page's own time moves the deadline on.
+pub async fn run_steps(tab: &mut Tab, steps: &[Step], deadline: &mut Instant) -> Result<Vec<StepReport>, BrowserLost> {
+    let (mut reports, mut is_file_broken) = (Vec::new(), false);
+    for step in steps {
+        let is_recorded = matches!(step.patience, Patience::Recorded(_));
+        let outcome = match is_recorded && is_file_broken || !wait_for_load(tab, *deadline).await? {
+            true => StepOutcome::Skipped,
+            false => run_step(tab, step, deadline).await?,
         };
-        let _ = tab.call::<Value>(event, deadline).await?;
+        if let Some((_, css)) =
+            step.given_css().filter(|_| step.patience == Patience::Required && outcome != StepOutcome::Done)
+        {
+            tab.progress.fail(Failure::NeverMatched { selector: css.into() });
+        }
+        is_file_broken |= is_recorded && outcome != StepOutcome::Done;
+        reports.push(StepReport { step: step.name.clone(), outcome });
+    }
+    Ok(reports)
+}
+
+async fn run_step(tab: &mut Tab, step: &Step, deadline: &mut Instant) -> Result<StepOutcome, BrowserLost> {
+    // A page binds its controls some time after it has drawn them.
+    if step.uses_pointer() && !let_react(tab, *deadline).await? {
+        return Ok(StepOutcome::Failed);
+    }
+    let limit = match step.patience {
+        Patience::Required => *deadline,
+        Patience::Optional => clock::now(),
+        Patience::Recorded(millis) => (clock::now() + Duration::from_millis(millis)).min(*deadline),
+    };
+    let mut tries = 0;
+    loop {
+        let mut prober = Prober { tab, deadline: *deadline };
+        prober.ask_recorder("releaseContent()").await?;
+        if matches!(tries, 1 | 2) || tries % 20 == 19 {
+            prober.open_closed_trees().await?;
+        }
+        let outcome = try_action(&mut prober, &step.action).await?;
+        tries += 1;
+        match (outcome, tries) {
+            (StepOutcome::Done, _) => return Ok(outcome),
+            _ if tab.progress.crashed || tab.progress.failure.is_some() => return Ok(StepOutcome::Failed),
+            (_, 1) => _ = let_react(tab, *deadline).await?,
+            (_, 2) if step.patience != Patience::Required || tab.settings().dwell.is_none() => {
+                _ = watch(tab, deadline).await?
+            }
+            _ if clock::now() >= limit => return Ok(outcome),
+            _ => _ = tab.wait(clock::now() + POLL_INTERVAL, |_| false).await?,
+        }
+    }
+}
+
+async fn try_action(prober: &mut Prober<'_>, action: &Action) -> Result<StepOutcome, BrowserLost> {
+    let done_if = |is_done, otherwise| if is_done { StepOutcome::Done } else { otherwise };
+    match action {
+        Action::Click { selectors } => return click(prober, selectors, 1).await,
+        Action::DoubleClick { selectors } => return click(prober, selectors, 2).await,
+        Action::Hover { selectors } => return click(prober, selectors, 0).await,
+        Action::Change { selectors, value } => match in_any_frame(prober, "enter", json!([selectors, value])).await? {
+            Some(way) if way == "type" => prober.input(InsertTextParams::new(value)).await?,
+            way => return Ok(done_if(way.is_some(), StepOutcome::NoSuchElement)),
+        },
+        Action::Scroll { selectors, x, y } => {
+            let scrolled = in_any_frame(prober, "scroll", json!([selectors, x, y])).await?;
+            return Ok(done_if(scrolled.is_some(), StepOutcome::NoSuchElement));
+        }
+        Action::KeyDown { key } => prober.press(key, DispatchKeyEventType::KeyDown).await?,
+        Action::KeyUp { key } => prober.press(key, DispatchKeyEventType::KeyUp).await?,
+        Action::Navigate { url } => {
+            let (tab, deadline) = (&mut *prober.tab, prober.deadline);
+            let_react(tab, deadline).await?;
+            tab.link.send(&tab.link.page.clone(), NavigateParams::new(url.as_str()), Purpose::Navigation);
+            tab.wait(deadline, |tab| !tab.link.owed().any(|(_, purpose)| matches!(purpose, Purpose::Navigation)))
+                .await?;
+            return Ok(done_if(let_react(tab, deadline).await?, StepOutcome::Failed));
+        }
+        Action::WaitForElement { selectors, operator, count, visible } => {
+            let (found, wanted) = (count_matches(prober, selectors, visible.is_some()).await?, count.unwrap_or(1));
+            let holds = match operator.as_deref() {
+                Some("==") => found == wanted,
+                Some("<=") => found <= wanted,
+                _ => found >= wanted,
+            };
+            return Ok(done_if(holds == visible.unwrap_or(true), StepOutcome::TimedOut));
+        }
+        Action::WaitForExpression { expression } => {
+            let answer = prober.ask_recorder(&format!("holdsUnrecorded(() => ({expression}\n))")).await?;
+            return Ok(done_if(!answer.is_empty(), StepOutcome::TimedOut));
+        }
+        Action::ScrollToEnd => scroll_to_end(prober).await?,
     }
     Ok(StepOutcome::Done)
 }
 
-async fn scroll(tab: &mut Tab, deadline: Instant) -> Result<(), BrowserLost> {
+/// The answer of the first frame that has one.
+async fn in_any_frame(prober: &mut Prober<'_>, control: &str, arguments: Value) -> Result<Option<Value>, BrowserLost> {
+    for window in prober.windows() {
+        if let Some(answer) = prober.ask(&window, control, arguments.clone()).await? {
+            return Ok(Some(answer));
+        }
+    }
+    Ok(None)
+}
+
+async fn count_matches(prober: &mut Prober<'_>, selectors: &[Selector], must_show: bool) -> Result<usize, BrowserLost> {
+    let mut count = 0;
+    for window in prober.windows() {
+        count += prober.ask::<usize>(&window, "count", json!([selectors, must_show])).await?.unwrap_or_default();
+    }
+    Ok(count)
+}
+
+async fn click(prober: &mut Prober<'_>, selectors: &[Selector], clicks: i64) -> Result<StepOutcome, BrowserLost> {
+    for window in prober.windows() {
+        if let Some(point) = prober.ask::<Point>(&window, "aim", json!([selectors])).await?
+            && let Some(point) = prober.in_page(window.0, point).await?
+        {
+            return prober.click(point, clicks).await.map(|()| StepOutcome::Done);
+        }
+    }
+    Ok(if count_matches(prober, selectors, false).await? > 0 {
+        StepOutcome::Covered
+    } else {
+        StepOutcome::NoSuchElement
+    })
+}
+
+async fn scroll_to_end(prober: &mut Prober<'_>) -> Result<(), BrowserLost> {
     let mut rested = false;
     for _ in 0..MAX_SCROLLS {
-        let moved = !ask_top(tab, "scrollOn()", deadline).await?.is_empty();
+        let moved = !prober.ask_recorder("scrollOn()").await?.is_empty();
         if !moved && rested {
             break;
         }
         // At the bottom, the page may yet load more.
         if !moved {
-            wait_for_idle(tab, Duration::ZERO, deadline).await?;
+            let_react(prober.tab, prober.deadline).await?;
         }
         rested = !moved;
     }

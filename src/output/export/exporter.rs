@@ -18,7 +18,7 @@ pub struct Record<'a> {
 }
 
 /// The keys that every record starts with. Any other was added by a pipeline.
-const STANDARD_KEYS: [&str; 34] = [
+const STANDARD_KEYS: [&str; 36] = [
     "url",
     "final_url",
     "http_status",
@@ -52,6 +52,8 @@ const STANDARD_KEYS: [&str; 34] = [
     "graph",
     "third_parties",
     "blocked_popups",
+    "consent",
+    "steps",
     "files",
 ];
 

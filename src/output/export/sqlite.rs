@@ -26,7 +26,7 @@ const PAGE_COLUMNS: [&str; 13] = [
 ];
 
 enum Shape {
-    /// A list of objects, with a column for each of these keys.
+    /// An object or a list of them, with a column for each of these keys.
     Objects(&'static [&'static str]),
     /// A list of plain values, in a column of this name.
     Values(&'static str),
@@ -35,7 +35,7 @@ enum Shape {
 }
 
 /// Each table has the name of its key in the record.
-const CHILDREN: [(&str, Shape); 21] = [
+const CHILDREN: [(&str, Shape); 23] = [
     ("links", Shape::Objects(&["url", "text", "type", "rel"])),
     ("images", Shape::Objects(&["src", "alt", "title", "width", "height"])),
     ("tables", Shape::Objects(&["caption", "headers", "rows"])),
@@ -51,6 +51,8 @@ const CHILDREN: [(&str, Shape); 21] = [
     ("phone_numbers", Shape::Values("number")),
     ("third_parties", Shape::Values("domain")),
     ("blocked_popups", Shape::Values("url")),
+    ("steps", Shape::Objects(&["step", "outcome"])),
+    ("consent", Shape::Objects(&["banner", "outcome", "reason", "tcf_string"])),
     ("meta", Shape::Pairs(["name", "content"])),
     ("open_graph", Shape::Pairs(["name", "content"])),
     ("twitter_card", Shape::Pairs(["name", "content"])),
@@ -71,7 +73,8 @@ impl Shape {
     fn rows(&self, value: &Value) -> Vec<Vec<Sql>> {
         match self {
             Self::Objects(keys) => {
-                items(value).iter().map(|item| keys.iter().map(|key| to_sql(&item[key])).collect()).collect()
+                let objects = if value.is_object() { std::slice::from_ref(value) } else { items(value) };
+                objects.iter().map(|item| keys.iter().map(|key| to_sql(&item[key])).collect()).collect()
             }
             Self::Values(_) => items(value).iter().map(|item| vec![to_sql(item)]).collect(),
             Self::Pairs(_) => {

@@ -4,7 +4,7 @@ import { callSites, hideFrames } from "./core/errors.js";
 import { homeRealm, hub, idOf, realm } from "./core/hub.js";
 import { apply, bare, getPrototypeOf, inWindow, nativeQueueMicrotask, realmGlobal, startsWith } from "./core/natives.js";
 import { announce, flush } from "./core/stream.js";
-import { hideStandIns, standIn } from "./core/wrap.js";
+import { hideStandIns, onCall, standIn, wrapMember } from "./core/wrap.js";
 import { catchUp, followFrame, mayReopen, noticeDocument, recordDocuments, reportFrameHtml } from "./dom/documents.js";
 import { noticeLoadingElement, noticeStyleChange, noticeUrlAttribute } from "./dom/loads.js";
 import { drain, followers } from "./dom/tree.js";
@@ -15,9 +15,9 @@ import { callbacksAsListeners, hookListeners, noticeHandlerAttribute } from "./h
 import { hookMutators, hookPrototypes } from "./hooks/mutators.js";
 import { hookStorage } from "./hooks/storage.js";
 import { hookStyles } from "./hooks/styles.js";
-import { blockPopUps, forgetSession, locate, scrollOn } from "./page/actions.js";
+import { blockPopUps, forgetSession, holdsUnrecorded, scrollOn, tcfString } from "./page/actions.js";
 import { beforeSkip, hookClocks, startAt } from "./page/clock.js";
-import { lostContent } from "./page/content.js";
+import { lostContent, releaseContent } from "./page/content.js";
 import { nameFilesOfErrors } from "./page/error_events.js";
 import { hookFrames } from "./page/frames.js";
 import { settle } from "./page/idle.js";
@@ -55,6 +55,7 @@ hideStandIns();
 hideFrames();
 blockPopUps();
 if (settings.skipsTime) hookClocks();
+if (settings.platform) wrapMember(inWindow ? "Navigator" : "WorkerNavigator", "platform", { get: onCall(() => settings.platform) });
 hookTimers();
 if (inWindow) hookFrames();
 if (settings.graph) {
@@ -79,7 +80,9 @@ export const controls = bare({
 
   /** Answers as soon as the thread is free. */
   ping: () => "",
-  locate,
+  holdsUnrecorded,
+  tcfString,
+  releaseContent,
   scrollOn,
   forgetSession,
   callbacksAsListeners,

@@ -136,6 +136,7 @@ fn answer(exchange: &Exchange, started: Started) -> (EdgeType, Data) {
             (EdgeType::RequestComplete, "complete", data.with_flag(Key::Unfinished, size.is_none()))
         }
     };
+    let data = data.with_some(Key::BlockedBy, exchange.blocked_by.as_deref());
     let headers = exchange
         .last_hop()
         .served_response()

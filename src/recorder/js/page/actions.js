@@ -1,14 +1,15 @@
 // What webvac itself does in a page. It goes through saved natives, so none of it is recorded.
 
-import { NativePromise, bare, firstMatch, inWindow, member, originOf, realmGlobal, windowAccessor } from "../core/natives.js";
+import { hub } from "../core/hub.js";
+import {
+  NativePromise, bare, inWindow, member, nativeSetTimeout, originOf, promiseThen, realmGlobal, windowAccessor,
+} from "../core/natives.js";
 import { onCall, wrapMember } from "../core/wrap.js";
+import { drain } from "../dom/tree.js";
 import { callingRealm } from "../hooks/caller.js";
 import { afterFrames } from "./frames.js";
-import { boxHeight, boxOf, boxWidth, isShown, scrolledDown } from "./snapshot.js";
+import { scrolledDown } from "./snapshot.js";
 
-const scrollIntoView = member("Element", "scrollIntoView");
-const boxLeft = member("DOMRectReadOnly", "left");
-const boxTop = member("DOMRectReadOnly", "top");
 const scrollWindowBy = inWindow ? scrollBy.bind(window) : null;
 const viewHeight = windowAccessor("innerHeight");
 const clearStorage = member("Storage", "clear");
@@ -16,16 +17,29 @@ const sessionStorageOf = windowAccessor("sessionStorage");
 const setWindowName = windowAccessor("name", "set");
 
 /**
- * The centre of the first match as JSON, or "" if there is none.
- * @param {string} selector
- * @param {boolean} toClick whether it has to be visible, and is scrolled to
+ * Says whether a user's expression is true, and keeps what it does out of the graph.
+ * @param {() => unknown} expression
  */
-export function locate(selector, toClick) {
-  const element = firstMatch(document, selector);
-  if (!element || (toClick && !isShown(element))) return "";
-  if (toClick) scrollIntoView(element, bare({ block: "center", inline: "center", behavior: "instant" }));
-  const box = boxOf(element);
-  return `[${boxLeft(box) + boxWidth(box) / 2},${boxTop(box) + boxHeight(box) / 2}]`;
+export function holdsUnrecorded(expression) {
+  const { stopped } = hub;
+  drain();
+  hub.stopped = true;
+  try {
+    return new NativePromise((resolve) => promiseThen(NativePromise.resolve(expression()), (/** @type {unknown} */ value) => resolve(value ? "true" : ""), () => resolve("")));
+  } finally {
+    hub.stopped = stopped;
+  }
+}
+
+const TCF_WAIT_MS = 500;
+
+/** The consent string of a platform that follows the IAB's framework, or "". The recording must be over. */
+export function tcfString() {
+  return new NativePromise((resolve) => {
+    if (typeof realmGlobal.__tcfapi !== "function") resolve("");
+    nativeSetTimeout(resolve, TCF_WAIT_MS, "");
+    realmGlobal.__tcfapi("addEventListener", 2, (/** @type {any} */ data) => resolve(`${data?.tcString ?? ""}`));
+  });
 }
 
 /** Scrolls down by most of a screen and lets the page react. Resolves to "" at the bottom. */

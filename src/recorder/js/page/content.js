@@ -41,6 +41,12 @@ export function guardContent() {
   addListener(navigationOf(), "navigate", onNavigate);
 }
 
+/** What a page does when it is clicked is for the user to see. */
+export function releaseContent() {
+  earlier = refused = null;
+  return "";
+}
+
 /** As JSON, the URL and HTML that the page had, if it has since lost most of its text. */
 export function lostContent() {
   return earlier && visibleChars() < earlier.chars / 2 ? quote(list(earlier.url, wellFormed(earlier.html))) : "null";

@@ -65,11 +65,11 @@ function whenIdle(canSkip, done) {
  * @param {number} skipped all that is to have been skipped in this tab
  * @param {number} left how much of the page's time is still to be watched, or -1 to wait for the timers of the next second
  * @param {boolean} wasBusy whether there have been requests since the last call
- * @param {boolean} isLate whether this skip leads past the time in which a page makes its content
+ * @param {boolean} guards whether the page has had the time in which it makes its content
  * @param {boolean} isAlone whether the tab has no other hub, so that this one may skip on by itself
  * @returns {Promise<string>}
  */
-export function settle(skipped, left, wasBusy, isLate, isAlone) {
+export function settle(skipped, left, wasBusy, guards, isAlone) {
   const canSkip = left >= 0;
   const end = now() + skipped + left;
   const oldHolds = hub.holdsMade - hub.holds.size;
@@ -78,7 +78,7 @@ export function settle(skipped, left, wasBusy, isLate, isAlone) {
     noteChange();
     markCostlyRuns();
   }
-  if (isLate && isTop) guardContent();
+  if (guards && isTop) guardContent();
   if (skipped > hub.skipped) {
     markCheapRuns();
     // A timer that was set since the last freeze would still run on the old clock.
@@ -97,7 +97,7 @@ export function settle(skipped, left, wasBusy, isLate, isAlone) {
       }
       const stopIn = max(ceil(stop - pageNow()), 1);
       const hasAsked = hub.holdsMade > oldHolds;
-      if (isLate && isAlone && timers.isRoutine && stop <= end && !hasAsked && !refusedNavigation() && ownSkips.length < MAX_OWN_SKIPS) {
+      if (guards && isAlone && timers.isRoutine && stop <= end && !hasAsked && !refusedNavigation() && ownSkips.length < MAX_OWN_SKIPS) {
         ownSkips[ownSkips.length] = list(now(), stopIn);
         skip(stopIn);
         return goOn(false);

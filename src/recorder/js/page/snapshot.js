@@ -17,11 +17,11 @@ export const wellFormed = member("String", "toWellFormed");
 const lastIndexOf = member("String", "lastIndexOf");
 const parentElementOf = member("Node", "parentElement");
 const checkVisibility = member("Element", "checkVisibility");
-export const boxOf = member("Element", "getBoundingClientRect");
+const boxOf = member("Element", "getBoundingClientRect");
 const boxRight = member("DOMRectReadOnly", "right");
 const boxBottom = member("DOMRectReadOnly", "bottom");
-export const boxWidth = member("DOMRectReadOnly", "width");
-export const boxHeight = member("DOMRectReadOnly", "height");
+const boxWidth = member("DOMRectReadOnly", "width");
+const boxHeight = member("DOMRectReadOnly", "height");
 const styleValue = member("CSSStyleDeclaration", "getPropertyValue");
 const computedStyleOf = inWindow ? getComputedStyle.bind(window) : null;
 const evaluateXPath = member("Document", "evaluate");
@@ -78,7 +78,7 @@ const VISIBLE = bare({ opacityProperty: true, visibilityProperty: true });
 const FAR_OFF_SCREEN = -500;
 
 /** @param {Element} element */
-export function isShown(element) {
+function isShown(element) {
   if (!checkVisibility(element, VISIBLE)) return false;
   const box = boxOf(element);
   if (boxRight(box) < FAR_OFF_SCREEN || boxBottom(box) + scrolledDown() < FAR_OFF_SCREEN) return false;

@@ -1,0 +1,61 @@
+//! Holds each paused request against the lists of `--block`, and hands the rest to the tab's policy.
+
+use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams};
+use chromiumoxide::cdp::browser_protocol::fetch::FailRequestParams;
+use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
+
+use super::Tab;
+use super::policy::is_icon;
+use crate::browser::cdp::protocol::{OwnerFacts, RequestPaused};
+use crate::browser::cdp::{Purpose, Reply, SessionId, parse_reply};
+use crate::capture::ResourceKind;
+use crate::filters::{Asker, Filtered};
+
+impl Tab {
+    /// `owner` is the kind of element that holds the request's frame, once the browser has been asked for that.
+    pub(super) fn on_paused(&mut self, session: &SessionId, paused: RequestPaused, owner: Option<Asker>) {
+        let rule_as = |asker| self.blocking_rule(&paused, asker);
+        let rule = match (paused.resource_type, owner) {
+            (_, Some(owner)) => rule_as(owner),
+            (ResourceKind::Document, None) if rule_as(Asker::Other) != rule_as(Asker::Object) => {
+                let ask = GetFrameOwnerParams::new(paused.frame_id.clone());
+                self.link.send(session, ask, Purpose::FrameOwner(paused.into()));
+                return;
+            }
+            // The browser does not say what is behind a request of no kind, so the rules for each that it can be count.
+            (ResourceKind::Other, None) => [Asker::Other, Asker::Script, Asker::Object].into_iter().find_map(rule_as),
+            _ => rule_as(Asker::Other),
+        };
+        self.network.left_out.extend(paused.network_id.clone().filter(|_| is_icon(&paused)));
+        let in_top_frame = paused.frame_id == self.frame;
+        let Some(rule) = rule else { return self.policy.decide(&self.link, session, paused, in_top_frame) };
+        self.network.note_blocked(paused.network_id, rule);
+        self.link.tell(session, FailRequestParams::new(paused.request_id, ErrorReason::BlockedByClient));
+    }
+
+    /// The first reply has the owner's id, and the second its name.
+    pub(super) fn on_frame_owner(&mut self, session: &SessionId, paused: Box<RequestPaused>, reply: Reply) {
+        let OwnerFacts { backend_node_id, node } = parse_reply(reply).unwrap_or_default();
+        if let Some(id) = backend_node_id {
+            let ask = DescribeNodeParams { backend_node_id: Some(BackendNodeId::new(id)), ..Default::default() };
+            self.link.send(session, ask, Purpose::FrameOwner(paused));
+            return;
+        }
+        let is_object = ["OBJECT", "EMBED"].contains(&&*node.node_name);
+        self.on_paused(session, *paused, Some(if is_object { Asker::Object } else { Asker::Other }));
+    }
+
+    /// The page that the user asked for is not the list's to block.
+    fn blocking_rule(&self, paused: &RequestPaused, asker: Asker) -> Option<String> {
+        let (lists, page) = (self.context.settings.blocks.as_ref()?, &self.log.documents[self.log.current()?]);
+        let is_document = paused.resource_type == ResourceKind::Document;
+        if is_document && paused.frame_id == page.frame || paused.response_status_code.is_some() {
+            return None;
+        }
+        let outward = std::iter::successors(page.frames.get(&paused.frame_id), |frame| page.frames.get(&frame.parent));
+        let mut urls = outward.skip(usize::from(is_document)).filter_map(|frame| Some(&frame.navigations.last()?.url));
+        let source = urls.find(|url| url.starts_with("http")).unwrap_or(&page.url);
+        let (url, method, kind) = (&paused.request.url, &paused.request.method, paused.resource_type);
+        lists.rule_for(&Filtered { url, method, kind, asker, source, page: &page.url })
+    }
+}

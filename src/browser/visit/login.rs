@@ -1,0 +1,70 @@
+//! Runs the steps of `--login`, and gives the cookies and storage that they leave.
+
+use chromiumoxide::cdp::browser_protocol::storage::GetCookiesParams;
+use serde_json::json;
+
+use super::finish::finish;
+use super::idle::let_react;
+use super::probing::Prober;
+use super::steps::run_steps;
+use crate::browser::cdp::protocol::{Jar, JarCookie};
+use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
+use crate::browser::clock;
+use crate::browser::collect::VisitLog;
+use crate::browser::tab::{Action, Cookie, Session, Stored, Tab};
+use crate::capture::{Capture, StepOutcome};
+
+fn cookie_from(given: JarCookie) -> Cookie {
+    let JarCookie { name, value, domain, path, expires, secure, http_only, same_site, partition_key } = given;
+    let (expires, partition) = ((expires > 0.0).then_some(expires), partition_key.map(|key| key.top_level_site));
+    Cookie { name, value, domain, path, secure, http_only, same_site, expires, partition }
+}
+
+/// Gives the session and the page that the login ended on, or else what went wrong. Nothing of it is kept in a scan.
+pub async fn log_in(tab: &mut Tab) -> Result<Result<(Session, Capture), String>, BrowserLost> {
+    let settings = tab.settings();
+    let Some(Action::Navigate { url }) = settings.login.first().map(|step| &step.action) else {
+        return Ok(Err("it has no page to start on".into()));
+    };
+    tab.context.replay.iter().for_each(|proxy| proxy.begin_page(url));
+    tab.navigate(url, false);
+    tab.log = VisitLog::opened();
+    let mut storage = indexmap::IndexMap::new();
+    for (number, step) in settings.login.iter().enumerate() {
+        let mut deadline = clock::now() + settings.timeout;
+        let outcome = match number {
+            0 => StepOutcome::Done,
+            _ => run_steps(tab, std::slice::from_ref(step), &mut deadline).await?[0].outcome,
+        };
+        let is_loaded = let_react(tab, deadline).await?;
+        if let Some(failure) = tab.progress.failure.take() {
+            return Ok(Err(format!("after {}, {failure}", step.name)));
+        }
+        if outcome != StepOutcome::Done || !is_loaded {
+            return Ok(Err(format!("at {}, {}", step.name, if is_loaded { outcome } else { StepOutcome::TimedOut })));
+        }
+        // A login can pass through several origins.
+        let mut prober = Prober { tab, deadline };
+        for window in prober.windows().iter().take(1) {
+            let stored = prober.ask::<Stored>(window, "storage", json!([])).await?;
+            storage.extend(stored.map(|stored| (stored.origin.clone(), stored)));
+        }
+    }
+    let call = tab.link.ask_browser(GetCookiesParams { browser_context_id: Some(tab.context.id.clone()) });
+    tab.wait_for(COMMAND_LIMIT, |tab| tab.link.answered(&[call])).await?;
+    let cookies =
+        tab.link.take_reply::<Jar>(call).map_err(|_| BrowserLost)?.cookies.into_iter().map(cookie_from).collect();
+    let earlier = settings.session();
+    earlier
+        .storage
+        .iter()
+        .for_each(|stored| _ = storage.entry(stored.origin.clone()).or_insert_with(|| stored.clone()));
+    let storage =
+        storage.into_values().filter(|stored| !(stored.local.is_empty() && stored.session.is_empty())).collect();
+
+    let mut capture = Capture { snapshot: finish(tab).await?, ..Capture::default() };
+    let loaders = std::mem::take(&mut tab.log.loaders);
+    capture.documents = std::mem::take(&mut tab.log).into_documents();
+    std::mem::take(&mut tab.network).file_into(&mut capture, &loaders);
+    Ok(Ok((Session { cookies, storage, logins: earlier.logins + 1 }, capture)))
+}

@@ -1,0 +1,35 @@
+// The widely used consent platforms. Each has the selector of its banners, and those of the controls whose labels a site
+// can change. A control that is not named here is still found by its words.
+
+/** @type {{name: string, banner: string, accept?: string, reject?: string, settings?: string, save?: string}[]} */
+export const PLATFORMS = [
+  { name: "OneTrust", banner: "#onetrust-banner-sdk, #onetrust-pc-sdk", accept: "#onetrust-accept-btn-handler, #accept-recommended-btn-handler", reject: "#onetrust-reject-all-handler, .ot-pc-refuse-all-handler", settings: "#onetrust-pc-btn-handler", save: ".save-preference-btn-handler" },
+  { name: "Cookiebot", banner: "#CybotCookiebotDialog", accept: "[id$=LevelOptinAllowAll]", reject: "#CybotCookiebotDialogBodyButtonDecline, [id$=LevelOptinDeclineAll]", settings: "[id$=LevelButtonCustomize]", save: "[id$=LevelOptinAllowallSelection]" },
+  { name: "Sourcepoint", banner: ".message-container:has([class*=sp_choice_type])", accept: ".sp_choice_type_11, .sp_choice_type_ACCEPT_ALL", reject: ".sp_choice_type_13, .sp_choice_type_REJECT_ALL", settings: ".sp_choice_type_12", save: ".sp_choice_type_SAVE_AND_EXIT" },
+  { name: "TrustArc", banner: "#truste-consent-track, #truste-consent-content, .pdynamicbutton, .trustarc-banner", accept: "#truste-consent-button", reject: "#truste-consent-required, .rejectAll, .declineAllButtonLower", settings: "#truste-show-consent" },
+  { name: "Didomi", banner: "#didomi-notice, #didomi-popup, #didomi-consent-popup", accept: "#didomi-notice-agree-button", reject: "#didomi-notice-disagree-button, .didomi-continue-without-agreeing, #btn-toggle-disagree", settings: "#didomi-notice-learn-more-button" },
+  { name: "Usercentrics", banner: "#usercentrics-root, #usercentrics-cmp-ui", accept: "[data-testid=uc-accept-all-button], .uc-accept-button", reject: "[data-testid=uc-deny-all-button], .uc-deny-button", settings: "[data-testid=uc-more-button], .uc-more-button", save: "[data-testid=uc-save-button], .uc-save-button" },
+  { name: "InMobi Choice", banner: "#qc-cmp2-ui", accept: "#accept-btn", reject: "#disagree-btn", settings: "#more-options-btn" },
+  { name: "Google", banner: ".fc-consent-root", accept: ".fc-cta-consent, .fc-data-preferences-accept-all", reject: ".fc-cta-do-not-consent", settings: ".fc-cta-manage-options", save: ".fc-confirm-choices" },
+  { name: "consentmanager", banner: "#cmpbox", accept: "#cmpwelcomebtnyes a", reject: "#cmpwelcomebtnno a", settings: ".cmpboxbtncustom", save: ".cmpboxbtnsave" },
+  { name: "CookieYes", banner: ".cky-consent-container, .cky-modal, #cookie-law-info-bar", accept: ".cky-btn-accept, #wt-cli-accept-all-btn", reject: ".cky-btn-reject, #cookie_action_close_header_reject", settings: ".cky-btn-customize", save: ".cky-btn-preferences" },
+  { name: "Complianz", banner: ".cmplz-cookiebanner", accept: ".cmplz-accept", reject: ".cmplz-deny", settings: ".cmplz-view-preferences", save: ".cmplz-save-preferences" },
+  { name: "Iubenda", banner: "#iubenda-cs-banner", accept: ".iubenda-cs-accept-btn", reject: ".iubenda-cs-reject-btn", settings: ".iubenda-cs-customize-btn" },
+  { name: "Osano", banner: ".osano-cm-dialog, .osano-cm-info", accept: ".osano-cm-accept-all", reject: ".osano-cm-denyAll, .osano-cm-deny", settings: ".osano-cm-manage", save: ".osano-cm-save" },
+  { name: "Osano Cookie Consent", banner: ".cc-window", accept: ".cc-allow", reject: ".cc-deny" },
+  { name: "Borlabs", banner: "#BorlabsCookieBox", accept: "[data-cookie-accept-all], .brlbs-btn-accept-all", reject: "[data-cookie-refuse], .brlbs-btn-accept-only-essential" },
+  { name: "Axeptio", banner: "#axeptio_overlay", accept: "#axeptio_btn_acceptAll", reject: "#axeptio_btn_dismiss", settings: "#axeptio_btn_configure" },
+  { name: "Cookie Information", banner: "#coiOverlay", reject: "#declineButton" },
+  { name: "CookieScript", banner: "#cookiescript_injected", accept: "#cookiescript_accept", reject: "#cookiescript_reject", settings: "#cookiescript_manage", save: "#cookiescript_save" },
+  { name: "CookieFirst", banner: ".cookiefirst-root", accept: "[data-cookiefirst-action=accept]", reject: "[data-cookiefirst-action=reject]", settings: "[data-cookiefirst-action=adjust]", save: "[data-cookiefirst-action=save]" },
+  { name: "Civic", banner: "#ccc-notify, #ccc-module", accept: "#ccc-notify-accept, #ccc-recommended-settings", reject: "#ccc-notify-reject, #ccc-reject-settings" },
+  { name: "Piwik PRO", banner: "#ppms_cm_popup_overlay, .ppms_cm_popup_overlay", accept: "#ppms_cm_agree-to-all", reject: "#ppms_cm_reject-all", save: "#ppms_cm_save-choices" },
+  { name: "Termly", banner: "[data-termly-part=consent-banner], #termly-code-snippet-support", accept: "[data-tid=banner-accept]", reject: "[data-tid=banner-decline]" },
+  { name: "Shopify", banner: "#shopify-pc__banner", accept: "#shopify-pc__banner__btn-accept", reject: "#shopify-pc__banner__btn-decline" },
+  { name: "HubSpot", banner: "#hs-eu-cookie-confirmation", accept: "#hs-eu-confirmation-button", reject: "#hs-eu-decline-button" },
+  { name: "Drupal EU Cookie Compliance", banner: "#sliding-popup", reject: ".decline-button", save: ".eu-cookie-compliance-save-preferences-button" },
+  { name: "Klaro", banner: ".klaro .cookie-notice, .klaro .cookie-modal-notice, .klaro .cm-modal", accept: ".cm-btn-accept-all", reject: ".cn-decline, .cm-btn-decline", settings: ".cn-learn-more", save: ".cm-btn-accept" },
+  { name: "Orejime", banner: ".orejime-Banner, .orejime-Modal", accept: ".orejime-Banner-saveButton", reject: ".orejime-Banner-declineButton", settings: ".orejime-Banner-learnMoreButton" },
+  { name: "CookieConsent", banner: "#cc-main .cm, #cc-main .pm", accept: "[data-role=all]", reject: "[data-role=necessary]", settings: "[data-role=show]", save: "[data-role=save]" },
+  { name: "tarteaucitron", banner: "#tarteaucitronAlertBig, #tarteaucitron", accept: "#tarteaucitronPersonalize2, #tarteaucitronAllAllowed", reject: "#tarteaucitronAllDenied2, #tarteaucitronAllDenied", settings: "#tarteaucitronCloseAlert", save: "#tarteaucitronSaveButton" },
+];

@@ -1,0 +1,1 @@
+new Image().src = "//pixels.localhost:{port}/p.svg";

@@ -39,7 +39,7 @@ pub struct Secrets {
     cookie_names: HashSet<String>,
     values: Option<Values>,
     /// The headers, cookies and options whose values are too short to be matched in text.
-    pub too_short: Vec<String>,
+    too_short: Vec<String>,
     /// Those that a login has brought since.
     later: OnceLock<Box<Secrets>>,
 }
@@ -78,7 +78,7 @@ impl Secrets {
         let values: BTreeSet<_> = values
             .into_iter()
             .map(|(_, value)| value)
-            .filter(|value| !is_an_address(value))
+            .filter(|value| !is_an_address(value) || others.iter().any(|(_, other)| other == value))
             .flat_map(|value| [percent_decode_str(&value).decode_utf8_lossy().into_owned(), value])
             .filter(|value| is_distinctive(value))
             .flat_map(|value| escapes_of(&value).into_iter().flat_map(|text| in_base64(&text)).chain([value]))
@@ -95,6 +95,15 @@ impl Secrets {
 
     pub fn is_empty(&self) -> bool {
         self.all().all(|each| each.header_names.is_empty() && each.cookie_names.is_empty() && each.values.is_none())
+    }
+
+    pub fn warn_of_short_ones(&self) {
+        if !self.too_short.is_empty() {
+            let names = crate::text::shortened(&self.too_short.join(", "), 300);
+            tracing::warn!(
+                "these values are too short to tell from other text, so a page that repeats them leaves them in the scan: {names}"
+            );
+        }
     }
 
     pub fn add(&self, more: Self) {
@@ -242,6 +251,7 @@ pub fn tokens_in(item: &str) -> Vec<String> {
             && part.contains(char::is_numeric)
             && part.contains(char::is_alphabetic)
             && is_distinctive(part)
+            && !is_an_address(part)
     };
     item.split(|character: char| character.is_whitespace() || "\"\\".contains(character))
         .filter(is_token)

@@ -23,7 +23,7 @@ const GENERATED = {
 
 async function growth() {
   const server = await serve(SITES, { generate: (path) => GENERATED[path.split("/")[1]]?.(Number(path.split("/")[2])) });
-  const sizes = { nodes: 10_000, links: 2000, mutations: 100_000, spaces: 5e6, appends: 5000, styles: 300, reads: 1000, logs: 100 };
+  const sizes = { nodes: 10_000, links: 2000, mutations: 100_000, spaces: 5e6, appends: 2000, styles: 300, reads: 1000, logs: 100 };
   for (const path of Object.entries(sizes).flatMap(([kind, size]) => [`${kind}/${size}`, `${kind}/${10 * size}`])) {
     const { stdout, seconds, peak } = await runWatched(WEBVAC, crawlArgs([`http://localhost:${server.port}/${path}`]));
     const [{ graph }] = recordsOf(stdout);

@@ -44,12 +44,7 @@ fn hang_up() -> std::io::Result<Option<Signal>> {
 
 pub async fn start_browser(config: &CrawlConfig, seeds: &[String]) -> anyhow::Result<Browsers> {
     let _ = log::SECRETS.set(config.secrets.clone());
-    if !config.secrets.too_short.is_empty() {
-        let names = crate::text::shortened(&config.secrets.too_short.join(", "), 300);
-        tracing::warn!(
-            "these values are too short to tell from other text, so a page that repeats them leaves them in the scan: {names}"
-        );
-    }
+    config.secrets.warn_of_short_ones();
     let browsers = Browsers::start(&config.browser, &config.tabs, cores()).await?;
     browsers.find_bad_option().await.map_or(Ok(()), |problem| Err(Usage(problem)))?;
     config.tabs.named.add_all(seeds);

@@ -27,6 +27,8 @@ pub struct CrawlConfig {
     pub options: CrawlOptions,
     pub browser: BrowserConfig,
     pub tabs: Arc<TabSettings>,
+    /// From `--cookies`, before any login.
+    pub given_session: Arc<Session>,
     pub secrets: Arc<Secrets>,
     /// The options in use that are not stored.
     pub withheld: Vec<String>,
@@ -81,7 +83,7 @@ impl CrawlConfig {
         let (xpath_names, xpaths) = each("--extract-xpath", &options.extract_xpath, parse_xpath)?.into_iter().unzip();
         let parser = HtmlPageParser { extractors: each("--extract-css", &options.extract_css, str::parse)? };
         let headers = each("--header", &private.header, parse_header)?;
-        let session = private.cookies.as_deref().map(cookies::read).transpose()?.unwrap_or_default();
+        let session = Arc::new(private.cookies.as_deref().map(cookies::read).transpose()?.unwrap_or_default());
         let recording =
             |path: &Option<PathBuf>, purpose| path.as_deref().map(|path| recordings::read(path, purpose)).transpose();
         let login_file = recording(&private.login, Purpose::Login)?.unwrap_or_default();
@@ -169,7 +171,7 @@ impl CrawlConfig {
                 .collect(),
             login: login_file.steps,
             blocks: FilterLists::read(&options.block).map_err(ConfigError)?,
-            session: Arc::new(session).into(),
+            session: session.clone().into(),
             headers,
             viewport,
             proxy,
@@ -192,6 +194,7 @@ impl CrawlConfig {
             },
             options,
             tabs: Arc::new(tabs),
+            given_session: session,
             secrets: Arc::new(secrets),
             withheld: used.iter().filter(|(_, is_used)| *is_used).map(|(name, _)| name.to_string()).collect(),
             include,

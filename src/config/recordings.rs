@@ -17,6 +17,9 @@ const STEP_MILLIS: u64 = 5000;
 /// The crawl's options set the window and the network.
 const LEFT_OUT: [&str; 3] = ["setViewport", "emulateNetworkConditions", "close"];
 
+/// In the order of their bits.
+const MODIFIERS: [&str; 4] = ["Alt", "Control", "Meta", "Shift"];
+
 #[derive(Default)]
 pub struct Recording {
     pub steps: Vec<Step>,
@@ -66,7 +69,7 @@ pub fn read(path: &Path, purpose: Purpose) -> Result<Recording, ConfigError> {
     let file: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
         .map_err(|error| fail(format!("it is not JSON: {error}\n{hint}")))?;
     let given = file["steps"].as_array().ok_or_else(|| fail(format!("it has no `steps`\n{hint}")))?;
-    let mut recording = Recording::default();
+    let (mut recording, mut held) = (Recording::default(), 0);
     for (number, mut step) in
         (1..).zip(given.iter().cloned()).filter(|(_, step)| !LEFT_OUT.iter().any(|kind| step["type"] == *kind))
     {
@@ -77,6 +80,13 @@ pub fn read(path: &Path, purpose: Purpose) -> Result<Recording, ConfigError> {
         if step["type"] == "waitForElement" && step["visible"].is_null() {
             step["visible"] = true.into();
         }
+        if let Some(bit) = MODIFIERS.iter().position(|key| step["key"] == *key) {
+            held = if step["type"] == "keyDown" { held | 1 << bit } else { held & !(1 << bit) };
+        }
+        let in_frame = !step["frame"][0].is_null() || step["target"].as_str().is_some_and(|target| target != "main");
+        step.as_object_mut()
+            .into_iter()
+            .for_each(|step| step.extend([("modifiers".into(), held.into()), ("in_frame".into(), in_frame.into())]));
         let action = Action::deserialize(&step)
             .map_err(|_| fail(format!("{name} is of a kind that webvac lacks, or misses a field")))?;
         match &action {

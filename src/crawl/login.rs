@@ -22,10 +22,16 @@ pub async fn log_in(config: &CrawlConfig, browsers: &Browsers) -> Result<(), Cra
     let Some(url) = login_page(config) else { return Ok(()) };
     let failed = |problem: String| CrawlError::Login(config.secrets.text(&problem).into());
     let browser = browsers.for_next_page(0).await?;
-    let attempt =
-        async { Ok(browser::log_in(&mut Tab::open(&Context::new(&browser, &config.tabs).await?).await?).await?) };
+    let attempt = async {
+        let context = Context::new(&browser, &config.tabs).await?;
+        // With what is left of the last session, the login page might not show its form.
+        let _ = context.own_session.set(config.given_session.clone());
+        Ok(browser::log_in(&mut Tab::open(&context).await?).await?)
+    };
     let (session, capture) = attempt.await.map_err(CrawlError::Tab)?.map_err(failed)?;
-    config.secrets.add(secrets_of(&session, &[], &[], None));
+    let secrets = secrets_of(&session, &[], &[], None);
+    secrets.warn_of_short_ones();
+    config.secrets.add(secrets);
     let record = config.records.build(url, 0, &capture);
     if let Some(problem) = record.error {
         return Err(failed(format!("it ended on {}: {problem}", record.final_url)));

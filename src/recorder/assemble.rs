@@ -116,9 +116,9 @@ impl Recorder {
         script
     }
 
-    /// A control as a function, which V8 compiles in parentheses. Its arguments are `a` to `e`.
+    /// A control as a function, which V8 compiles in parentheses. Its arguments are `a` to `d`.
     pub fn control_function(&self, call: &str) -> String {
-        let function = format!("function (a, b, c, d, e) {{ return {}.{call}; }}", self.secret);
+        let function = format!("function (a, b, c, d) {{ return {}.{call}; }}", self.secret);
         self.own_scripts.write().insert(sha256_hex(format!("({function})")));
         function
     }

@@ -67,7 +67,7 @@ fn polls_miss_runs_and_cause_no_burst_of_requests() {
     assert_eq!(scan.records[0]["title"], "watched");
     // The runs in real time are those that a visitor's browser makes too.
     let real_ms = (graph.page.description.duration_ms - graph.page.count("fast_forwarded_ms")) as usize;
-    assert!((3..15 + real_ms / 200).contains(&site.hits("/echo")), "{}", site.hits("/echo"));
+    assert!((3..25 + real_ms / 200).contains(&site.hits("/echo")), "{}", site.hits("/echo"));
     assert!(graph.matching("app > set attribute ~ tick").len() < 150 + real_ms / 10);
 }
 

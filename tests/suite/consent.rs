@@ -40,7 +40,7 @@ fn a_banner_is_noted_and_answered_in_any_frame_or_shadow_root() {
 
 #[test]
 fn a_second_layer_is_saved_only_with_every_purpose_off() {
-    assert_eq!(answers(&["/layers.html", "/layers.html?stuck"], &["--consent=reject"]), ["rejected 1", "failed "]);
+    assert_eq!(answers(&["/layers.html", "/layers.html?stuck"], &["--consent=reject"]), ["rejected N,D", "failed "]);
 }
 
 #[test]
@@ -91,4 +91,13 @@ fn a_users_rules_are_run_but_none_that_only_hides() {
     assert_eq!(answer(json!([hides])), ["no way to reject "]);
     let refused = desk.command(&["localhost:9", "--consent-rules", &desk.file("other.json", "{}")]).output().unwrap();
     Run::from(refused).expect(2, "rule 1 lacks");
+}
+
+#[test]
+fn labels_that_could_be_misread_have_their_true_role_or_none() {
+    let site = Site::pages(&[
+        ("/", &page_file("consent/roles.html")),
+        ("/words.js", include_str!("../../src/probe/js/words.js")),
+    ]);
+    assert_eq!(crawl(&[&site.url("/"), "--no-graph"]).records[0]["title"], "wrong:");
 }

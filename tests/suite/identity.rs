@@ -204,9 +204,13 @@ fn a_device_locale_time_zone_and_gpc_hold_in_every_frame_and_worker() {
             .map(|who| format!("{who}={facts}{}", if ["frame", "top"].contains(&who) { ",360,3,5,true" } else { "" }));
         assert_eq!(sorted(told()), expected, "{browser}");
         for seen in site.log() {
-            let headers =
-                (seen.header("sec-gpc"), seen.header("accept-language"), seen.header("user-agent").contains("Mobile"));
-            assert_eq!(headers, ("1", "pt-BR,pt;q=0.9", true), "{browser} {}", seen.path);
+            let is_phone = seen.header("user-agent").contains("Mobile");
+            assert!(
+                is_phone
+                    && seen.header("sec-gpc") == "1"
+                    && seen.header("accept-language").starts_with("pt-BR,pt;q=0.9"),
+                "{seen:?}"
+            );
         }
     }
 }

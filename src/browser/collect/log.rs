@@ -9,7 +9,7 @@ use crate::browser::cdp::protocol::{
 };
 use crate::capture::{
     Choice, CompiledUnder, ConsoleMessage, Definition, DocumentLog, FrameId, FrameLog, FunctionRef, Global, HubId,
-    Millis, Navigation, NodeRef, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Trace, Worker, now,
+    Navigation, NodeRef, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Trace, Worker, now,
 };
 use crate::recorder::Recorder;
 use crate::urls::without_fragment;
@@ -110,9 +110,9 @@ impl VisitLog {
         }
     }
 
-    pub fn time_skipped(&mut self, at: Millis, span: Duration) {
+    pub fn time_skipped(&mut self, span: Duration) {
         if let Some(current) = self.current() {
-            self.documents[current].skips.push((at, span.as_millis() as u64));
+            self.documents[current].skips.push((now(), span.as_millis() as u64));
         }
     }
 

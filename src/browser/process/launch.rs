@@ -11,7 +11,6 @@ use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
-use serde_json::json;
 use tempfile::TempDir;
 
 use super::find::is_headless_shell;
@@ -48,7 +47,7 @@ impl Process {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()
             .map_err(StartError::NoProfile)?;
-        write_preferences(profile.path(), &config.identity.languages()).map_err(StartError::NoProfile)?;
+        write_preferences(profile.path()).map_err(StartError::NoProfile)?;
         let is_headless_shell = is_headless_shell(&executable);
         let mode = Mode {
             is_headless_shell,
@@ -108,12 +107,10 @@ impl Drop for Process {
     }
 }
 
-/// The full browser treats our contexts as incognito windows, where it would block third-party cookies. It
-/// would also add its own languages to the request for a service worker.
-fn write_preferences(profile: &Path, languages: &str) -> io::Result<()> {
+/// The full browser treats our contexts as incognito windows, where it would block third-party cookies.
+fn write_preferences(profile: &Path) -> io::Result<()> {
     fs::create_dir(profile.join("Default"))?;
-    let preferences = json!({ "profile": { "cookie_controls_mode": 0 }, "intl": { "selected_languages": languages } });
-    fs::write(profile.join("Default/Preferences"), preferences.to_string())
+    fs::write(profile.join("Default/Preferences"), r#"{"profile":{"cookie_controls_mode":0}}"#)
 }
 
 fn spawn(

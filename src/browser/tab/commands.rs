@@ -25,7 +25,7 @@ use crate::browser::cdp::protocol::{self};
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT, CallId, Incoming, Link, Purpose, SessionId};
 use crate::browser::clock;
 use crate::browser::collect::{Bodies, NetworkLog, Progress, RealmKey, SessionKind, VisitLog};
-use crate::capture::{Failure, Millis};
+use crate::capture::Failure;
 
 impl Tab {
     pub async fn open(context: &Arc<Context>) -> Result<Self, TabError> {
@@ -78,7 +78,7 @@ impl Tab {
 
     /// Gives the next page the user's storage, and the cookies too unless the context still has them.
     pub(in crate::browser) async fn start_session(&mut self, was_cleared: bool) -> Result<(), BrowserLost> {
-        let session = self.context.settings.session();
+        let session = self.context.own_session.get().cloned().unwrap_or_else(|| self.context.settings.session());
         let has_cookies =
             self.context.cookies_from.lock().replace(session.logins) == Some(session.logins) && !was_cleared;
         let commands = if has_cookies { Vec::new() } else { self.context.cookie_commands(&session) };
@@ -136,10 +136,10 @@ impl Tab {
     }
 
     /// Puts the tab's clock forward. The hubs hear of it as they are next asked to settle.
-    pub(in crate::browser) fn skip(&mut self, at: Millis, span: Duration) {
+    pub(in crate::browser) fn skip(&mut self, span: Duration) {
         if !span.is_zero() {
             self.skips.add(span);
-            self.log.time_skipped(at, span);
+            self.log.time_skipped(span);
         }
     }
 

@@ -1,6 +1,6 @@
 //! A browser context: cookies, storage and a cache that no other context shares.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chromiumoxide::cdp::browser_protocol::browser::{
     BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
@@ -21,6 +21,8 @@ pub struct Context {
     pub settings: Arc<TabSettings>,
     pub id: BrowserContextId,
     pub replay: Option<ReplayProxy>,
+    /// What its pages start with, if not the crawl's session.
+    pub own_session: OnceLock<Arc<Session>>,
     /// The [`Session::logins`] of the cookies that it was last given.
     pub cookies_from: Mutex<Option<u32>>,
 }
@@ -54,6 +56,7 @@ impl Context {
             settings: settings.clone(),
             id,
             replay,
+            own_session: OnceLock::new(),
             cookies_from: Mutex::default(),
         }))
     }

@@ -25,12 +25,20 @@ pub enum Action {
     Change {
         selectors: Vec<Selector>,
         value: String,
+        /// Otherwise a frame of another party that has a like field could be given the value.
+        #[serde(default)]
+        in_frame: bool,
     },
+    /// `modifiers` has a bit for each of Alt, Control, Meta and Shift that is held.
     KeyDown {
         key: String,
+        #[serde(default)]
+        modifiers: i64,
     },
     KeyUp {
         key: String,
+        #[serde(default)]
+        modifiers: i64,
     },
     Scroll {
         #[serde(default)]

@@ -150,21 +150,22 @@ pub async fn answer_banner(mut prober: Prober<'_>, choice: Choice) -> Result<Con
     )
 }
 
-/// Once the recording is over: notes a banner that was not to be answered, and reads the TCF string.
-pub async fn note_banner(tab: &mut Tab, consent: &mut Consent) -> Result<(), BrowserLost> {
+/// Once the recording is over: notes a banner that was not sought before, and reads the TCF string.
+pub async fn note_banner(tab: &mut Tab, consent: &mut Consent, was_sought: bool) -> Result<(), BrowserLost> {
     // Most pages are spared the search. Nearly every banner has one of these words in its text or its markup.
     static SIGNS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("(?i-u)cookie|consent|gdpr|sp_message|cmp").expect("it is valid"));
     let html = tab.log.documents.last().and_then(|document| document.html.as_deref()).unwrap_or_default();
     let (has_signs, has_closed_trees) = (SIGNS.is_match(html), html.contains("shadowrootmode=\"closed\""));
-    let was_sought = tab.settings().consent.is_some();
+    let reason = tab.settings().consent.map(|_| "the page did not finish loading".to_owned());
     let mut prober = Prober { tab, deadline: clock::now() + NOTING_LIMIT };
     if has_signs && !was_sought {
         if has_closed_trees {
             prober.open_closed_trees().await?;
         }
         if let Some(banner) = find_banners(&mut prober, false, false).await?.pop() {
-            (consent.banner, consent.outcome) = (Some(banner.name), ConsentOutcome::Untouched);
+            let outcome = if reason.is_some() { ConsentOutcome::Failed } else { ConsentOutcome::Untouched };
+            *consent = Consent { banner: Some(banner.name), outcome, reason, tcf_string: None };
         }
     }
     if consent.banner.is_some() {

@@ -8,7 +8,6 @@ use serde_json::json;
 use crate::browser::cdp::BrowserLost;
 use crate::browser::clock;
 use crate::browser::tab::Tab;
-use crate::capture::{Millis, now};
 
 /// A page whose network is never quiet is left this long after it has loaded, or after the last skip.
 const BUSY_LIMIT: Duration = Duration::from_secs(5);
@@ -28,8 +27,6 @@ const REACTION_SPAN: Duration = Duration::from_secs(3);
 struct Settled {
     /// Milliseconds until it has something to do.
     stop_in: Option<u64>,
-    /// The time and the milliseconds of each skip that it made by itself.
-    own_skips: Vec<(Millis, u64)>,
     /// It has sent a message or the like, which another hub may have taken up only after its own answer.
     has_asked: bool,
     refused_navigation: Option<String>,
@@ -70,12 +67,12 @@ async fn wait_for_idle(tab: &mut Tab, span: Duration, guards: bool, deadline: In
         }
         let was_busy = std::mem::replace(&mut activity, tab.progress.activity) != activity;
         let is_late = guards && !skip.is_zero() && watched(tab) + skip > LOADING_SPAN;
-        tab.skip(now(), std::mem::take(&mut skip));
+        tab.skip(std::mem::take(&mut skip));
         let left = if span.is_zero() { -1 } else { span.saturating_sub(watched(tab)).as_millis() as i64 };
         let (realms, skipped) = (tab.log.one_realm_of_each_hub(), tab.skips.total().as_millis());
-        let arguments = [json!(skipped), json!(left), json!(was_busy), json!(is_late), json!(realms.len() == 1)];
+        let arguments = [json!(skipped), json!(left), json!(was_busy), json!(is_late)];
         let calls: Vec<_> =
-            realms.iter().map(|realm| tab.control_with(realm, "settle(a, b, c, d, e)", &arguments)).collect();
+            realms.iter().map(|realm| tab.control_with(realm, "settle(a, b, c, d)", &arguments)).collect();
         // A worker that ends takes its answer with it.
         let in_time =
             tab.wait(limit, |tab| tab.link.answered(&calls) || has_left(tab) || tab.log.lost_any(&realms)).await?;
@@ -85,9 +82,6 @@ async fn wait_for_idle(tab: &mut Tab, span: Duration, guards: bool, deadline: In
         let is_quiet = tab.progress.activity == activity && tab.link.answered(&calls);
         let answers = calls.into_iter().filter_map(|call| serde_json::from_str(&tab.control_result(call).ok()?).ok());
         let answers: Vec<Settled> = answers.collect();
-        for &(at, millis) in answers.iter().flat_map(|answer| &answer.own_skips) {
-            tab.skip(at, Duration::from_millis(millis));
-        }
         let may_be_stale = !is_asking_again && realms.len() > 1 && answers.iter().any(|answer| answer.has_asked);
         is_asking_again = may_be_stale;
         if !is_quiet || may_be_stale {

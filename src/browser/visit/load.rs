@@ -26,17 +26,18 @@ pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Captur
     let mut deadline = clock::now() + settings.timeout;
     let mut capture = Capture::default();
     let mut loaded = wait_for_load(tab, deadline).await?;
+    let mut was_sought = false;
     if let Some(choice) = settings.consent.filter(|_| loaded)
         && watch(tab, &mut deadline).await?
     {
-        deadline = clock::now() + settings.timeout;
+        (deadline, was_sought) = (clock::now() + settings.timeout, true);
         capture.consent = answer_banner(Prober { tab, deadline }, choice).await?;
     }
     if loaded {
         capture.steps = run_steps(tab, &settings.steps, &mut deadline).await?;
     }
     // With no banner to answer, the page has had its time already.
-    let mut is_watched = settings.consent.is_some() && capture.consent.banner.is_none() && settings.steps.is_empty();
+    let mut is_watched = was_sought && capture.consent.banner.is_none() && settings.steps.is_empty();
     loop {
         loaded = loaded
             && if std::mem::take(&mut is_watched) {
@@ -52,7 +53,7 @@ pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Captur
     }
     tab.log.close();
     if capture.snapshot.is_some() {
-        note_banner(tab, &mut capture.consent).await?;
+        note_banner(tab, &mut capture.consent, was_sought).await?;
     }
     conclude(tab, &mut capture, loaded).await?;
     tab.bodies.spool_error.take().map_or(Ok(()), Err)?;

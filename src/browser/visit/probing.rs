@@ -205,7 +205,7 @@ impl Prober<'_> {
     }
 
     /// `key` is a `KeyboardEvent`'s.
-    pub async fn press(&mut self, key: &str, kind: DispatchKeyEventType) -> Result<(), BrowserLost> {
+    pub async fn press(&mut self, key: &str, modifiers: i64, kind: DispatchKeyEventType) -> Result<(), BrowserLost> {
         const CODES: [(&str, i64); 14] = [
             ("Backspace", 8),
             ("Tab", 9),
@@ -222,11 +222,18 @@ impl Prober<'_> {
             ("ArrowDown", 40),
             ("Delete", 46),
         ];
+        const SHIFT: i64 = 8;
+        let letter = key
+            .parse::<char>()
+            .ok()
+            .filter(char::is_ascii_alphanumeric)
+            .map(|letter| letter.to_ascii_uppercase() as i64);
         let text = if key == "Enter" { Some("\r") } else { Some(key).filter(|key| key.chars().count() == 1) };
         self.input(DispatchKeyEventParams {
             key: Some(key.into()),
-            text: text.filter(|_| kind == DispatchKeyEventType::KeyDown).map(String::from),
-            windows_virtual_key_code: CODES.iter().find(|(name, _)| *name == key).map(|(_, code)| *code),
+            text: text.filter(|_| kind == DispatchKeyEventType::KeyDown && modifiers & !SHIFT == 0).map(String::from),
+            modifiers: Some(modifiers),
+            windows_virtual_key_code: CODES.iter().find(|(name, _)| *name == key).map(|(_, code)| *code).or(letter),
             ..DispatchKeyEventParams::new(kind)
         })
         .await

@@ -36,6 +36,10 @@ pub async fn run_steps(tab: &mut Tab, steps: &[Step], deadline: &mut Instant) ->
         is_file_broken |= is_recorded && outcome != StepOutcome::Done;
         reports.push(StepReport { step: step.name.clone(), outcome });
     }
+    // What the last step sets off is the user's wish, and must not be guarded against.
+    if !steps.is_empty() {
+        let_react(tab, *deadline).await?;
+    }
     Ok(reports)
 }
 
@@ -77,16 +81,18 @@ async fn try_action(prober: &mut Prober<'_>, action: &Action) -> Result<StepOutc
         Action::Click { selectors } => return click(prober, selectors, 1).await,
         Action::DoubleClick { selectors } => return click(prober, selectors, 2).await,
         Action::Hover { selectors } => return click(prober, selectors, 0).await,
-        Action::Change { selectors, value } => match in_any_frame(prober, "enter", json!([selectors, value])).await? {
-            Some(way) if way == "type" => prober.input(InsertTextParams::new(value)).await?,
-            way => return Ok(done_if(way.is_some(), StepOutcome::NoSuchElement)),
-        },
+        Action::Change { selectors, value, in_frame } => {
+            match in_frames(prober, *in_frame, "enter", json!([selectors, value])).await? {
+                Some(way) if way == "type" => prober.input(InsertTextParams::new(value)).await?,
+                way => return Ok(done_if(way.is_some(), StepOutcome::NoSuchElement)),
+            }
+        }
         Action::Scroll { selectors, x, y } => {
-            let scrolled = in_any_frame(prober, "scroll", json!([selectors, x, y])).await?;
+            let scrolled = in_frames(prober, true, "scroll", json!([selectors, x, y])).await?;
             return Ok(done_if(scrolled.is_some(), StepOutcome::NoSuchElement));
         }
-        Action::KeyDown { key } => prober.press(key, DispatchKeyEventType::KeyDown).await?,
-        Action::KeyUp { key } => prober.press(key, DispatchKeyEventType::KeyUp).await?,
+        Action::KeyDown { key, modifiers } => prober.press(key, *modifiers, DispatchKeyEventType::KeyDown).await?,
+        Action::KeyUp { key, modifiers } => prober.press(key, *modifiers, DispatchKeyEventType::KeyUp).await?,
         Action::Navigate { url } => {
             let (tab, deadline) = (&mut *prober.tab, prober.deadline);
             let_react(tab, deadline).await?;
@@ -113,9 +119,14 @@ async fn try_action(prober: &mut Prober<'_>, action: &Action) -> Result<StepOutc
     Ok(StepOutcome::Done)
 }
 
-/// The answer of the first frame that has one.
-async fn in_any_frame(prober: &mut Prober<'_>, control: &str, arguments: Value) -> Result<Option<Value>, BrowserLost> {
-    for window in prober.windows() {
+/// The answer of the first frame that has one, or only of the top frame.
+async fn in_frames(
+    prober: &mut Prober<'_>,
+    in_any: bool,
+    control: &str,
+    arguments: Value,
+) -> Result<Option<Value>, BrowserLost> {
+    for window in prober.windows().into_iter().take(if in_any { usize::MAX } else { 1 }) {
         if let Some(answer) = prober.ask(&window, control, arguments.clone()).await? {
             return Ok(Some(answer));
         }

@@ -3,7 +3,7 @@
 import { isOnScreen, isShown, outwardFrom, selectIn, textOf, treesUnder } from "./elements.js";
 import { PLATFORMS } from "./platforms.js";
 import { namesOf } from "./selectors.js";
-import { NAMES_COOKIES, NAMES_PRIVACY, plain, roleOf } from "./words.js";
+import { NAMES_COOKIES, NAMES_PRIVACY, asksToPay, plain, roleOf } from "./words.js";
 
 /** @typedef {import("./words.js").Role} Role */
 /** @typedef {{element: Element, role: Role, label: string}} Control */
@@ -11,6 +11,7 @@ import { NAMES_COOKIES, NAMES_PRIVACY, plain, roleOf } from "./words.js";
 
 const BUTTONS = "button, a, input[type=submit], input[type=button], [role=button]";
 const CLICKABLE = `${BUTTONS}, [onclick], [class*=btn i], [class*=button i], [class*=accept i], [id*=accept i], [class*=reject i], [class*=decline i]`;
+const DIALOG = "dialog, [role*=dialog], [aria-modal=true]";
 const NAMED = ["cookie", "consent", "gdpr"].flatMap((word) => [`[id*=${word} i]`, `[class*=${word} i]`, `[aria-label*=${word} i]`]).join();
 /** A longer text is the page itself, unless it is a dialog. */
 const LONGEST_TEXT = 4000;
@@ -29,7 +30,8 @@ function speaksOf(element, topic) {
 }
 
 /** @param {Element} element */
-const leavesPage = (element) => element instanceof HTMLAnchorElement && /^https?:/.test(element.href) && element.pathname !== location.pathname;
+export const leavesPage = (element) =>
+  element instanceof HTMLAnchorElement && /^https?:/.test(element.href) && element.host + element.pathname !== location.host + location.pathname;
 
 /**
  * @param {Element} element
@@ -45,7 +47,7 @@ function asControl(element) {
 }
 
 /** @param {Element} element */
-const floats = (element) => element.matches("dialog, [role*=dialog], [aria-modal=true]") || /fixed|sticky/.test(getComputedStyle(element).position);
+const floats = (element) => element.matches(DIALOG) || /fixed|sticky/.test(getComputedStyle(element).position);
 
 /** @param {Element} element */
 const scrolls = (element) =>
@@ -67,10 +69,10 @@ function platformBanners(trees) {
   return PLATFORMS.flatMap((platform) => selectIn(trees, platform.banner).map((element) => {
     const own = treesUnder(element);
     const named = /** @type {Role[]} */ (["accept", "reject", "settings", "save"]).flatMap((role) => {
-      const found = platform[role] ? selectIn(own, platform[role]).filter(isShown) : [];
-      const controls = found.map((control) => ({ element: control, role, label: plain(namesOf(control)[0] ?? "") }));
+      const shown = platform[role] ? selectIn(own, platform[role]).filter(isShown) : [];
+      const controls = shown.map((control) => ({ element: control, role, label: plain(namesOf(control)[0] ?? "") }));
       // A site can give a platform's button another job, and its label then says so.
-      return controls.filter(({ label }) => role === "accept" || roleOf(label) !== "accept");
+      return controls.filter(({ label }) => role === "accept" || (roleOf(label) !== "accept" && !asksToPay(label)));
     });
     const others = selectIn(own, CLICKABLE).filter((control) => named.every(({ element }) => element !== control)).flatMap(asControl);
     return { name: platform.name, element, controls: [...named, ...others] };
@@ -88,7 +90,7 @@ function bannerAround(control, all, topic) {
   // A floating control is about what floats with it, and not about the page beneath.
   const outermost = path.findLastIndex((outer) => floats(outer) || (floats(control.element) && outer.matches(NAMED)));
   const core = (outermost < 0 && !floats(control.element) ? path : path.slice(0, outermost + 1)).find((outer) => outer.textContent.length < 200_000 && speaksOf(outer, topic));
-  if (!core || (textOf(core).length > LONGEST_TEXT && !outwardFrom(core).some(floats))) return null;
+  if (!core || (textOf(core).length > LONGEST_TEXT && !path.slice(0, outermost + 1).some((outer) => outer.matches(`${DIALOG}, ${NAMED}`)))) return null;
   const outward = outwardFrom(core).filter((outer) => outer !== document.body && outer !== document.documentElement);
   const placed = outward.find(floats) ?? outward.findLast((outer) => outer.matches(NAMED) && textOf(outer).length <= LONGEST_TEXT);
   const isPeer = (/** @type {Control} */ { element }) => !leavesPage(element) && outwardFrom(element).includes(core) && !outwardFrom(element).some(floats);
@@ -101,6 +103,9 @@ function bannerAround(control, all, topic) {
   // A page whose whole layout is fixed is no banner.
   return isForm || !banner ? null : textOf(banner).length > 10 * LONGEST_TEXT && !banner.matches(NAMED) ? core : banner;
 }
+
+/** @type {Set<Element>} What was once a banner stays one while it shows. */
+const found = new Set();
 
 /**
  * @param {boolean} isSecondLayer whether a banner's settings have been opened, which need not speak of cookies
@@ -117,7 +122,9 @@ export function findBanners(isSecondLayer) {
     element !== document.body && isShown(element) && isOnScreen(element) && (floats(element) || isTopBar(element)) &&
     textOf(element).length < LONGEST_INLINE_TEXT && speaksOf(element, NAMES_COOKIES);
   const elements = asking.some(Boolean) ? asking.filter((element) => element !== null) : selectIn(trees, NAMED).filter(isNotice);
-  return [...new Set(elements)].map((element) =>
+  const stillOpen = [...found].filter((element) => element !== document.body && isShown(element) && isOnScreen(element));
+  for (const element of elements) found.add(element);
+  return [...new Set([...elements, ...stillOpen])].map((element) =>
     ({ name: "generic", element, controls: controls.filter((control) => outwardFrom(control.element).includes(element)) }));
 }
 

@@ -1,16 +1,17 @@
 // Chooses the next click that answers a banner. Rust makes the click, lets the page react, and asks again.
 
-import { findBanners, hasFloatingFrame } from "./banners.js";
+import { findBanners, hasFloatingFrame, leavesPage } from "./banners.js";
 import { isShown, outwardFrom, pointOn, selectIn, treesUnder } from "./elements.js";
 import { applies, runSteps } from "./rules.js";
 import { namesOf } from "./selectors.js";
-import { NAMES_ALL, NAMES_NEEDED, plain, roleOf } from "./words.js";
+import { NAMES_ALL, isNeeded, isRefusal, plain, roleOf } from "./words.js";
 
 /** @typedef {import("./banners.js").Banner} Banner */
 /** @typedef {import("./rules.js").Rule} Rule */
 /** @typedef {{kind: "answer" | "open" | "toggle", point: number[]} | {kind: "wait"} | {kind: "stuck", reason: string}} Move */
 
-const SWITCHED_ON = "input:is([type=checkbox], [type=radio]):checked, :is([role=switch], [role=checkbox]):is([aria-checked=true], [aria-checked=mixed])";
+const SWITCHES = "input[type=checkbox], input[type=radio], [role=switch], [role=checkbox]";
+const SWITCHED_ON = ":checked, [aria-checked=true], [aria-checked=mixed]";
 
 /** @type {WeakSet<Element>} */
 const clicked = new WeakSet();
@@ -82,10 +83,11 @@ function moveByRule(choice) {
  * @param {Banner} banner
  */
 function grantsIn(banner) {
-  return selectIn(treesUnder(banner.element), SWITCHED_ON).filter((control) => {
+  return selectIn(treesUnder(banner.element), SWITCHES).filter((control) => {
     const [label = ""] = namesOf(control).filter((name) => name !== control.getAttribute("value"));
-    const isFixed = control.matches(":disabled, [aria-disabled=true], [readonly]") || NAMES_NEEDED.test(plain(label.slice(0, 40)));
-    return !isFixed && !(control.matches("[type=radio]") && roleOf(label) === "reject");
+    if (control.matches(":disabled, [aria-disabled=true], [readonly]") || isNeeded(label)) return false;
+    // "Do not sell" grants while it is off.
+    return control.matches(SWITCHED_ON) !== isRefusal(label);
   });
 }
 
@@ -95,13 +97,12 @@ function grantsIn(banner) {
  */
 function moveToSaveNothing(banner) {
   const saves = banner.controls.filter(({ role }) => role === "save").map(({ element }) => element);
-  const choices = selectIn(treesUnder(banner.element), "input[type=checkbox], input[type=radio], [role=switch], [role=checkbox]");
+  const choices = selectIn(treesUnder(banner.element), SWITCHES);
   // With nothing to choose, "Confirm" can only mean yes.
   const hasRejected = banner.controls.some(({ role, element }) => role === "reject" && clicked.has(element));
   if (saves.length === 0 || (choices.length === 0 && !hasRejected)) return null;
-  const refusals = choices.filter((choice) => choice.matches("[type=radio]:not(:checked)") && namesOf(choice).some((name) => roleOf(name) === "reject"));
   const grants = grantsIn(banner);
-  const toggle = clickFirst("toggle", [...refusals, ...grants.filter((grant) => !grant.matches("[type=radio]"))]);
+  const toggle = clickFirst("toggle", grants.filter((grant) => !grant.matches("[type=radio]:checked")));
   if (toggle || grants.length === 0) return toggle ?? clickFirst("answer", saves);
   const isFolded = (/** @type {Element} */ element) => isShown(element) && !outwardFrom(element).some((outer) => outer.matches("a[href^=http]"));
   return clickFirst("open", selectIn(treesUnder(banner.element), "[aria-expanded=false], details:not([open]) > summary").filter(isFolded));
@@ -116,7 +117,7 @@ export function nextMove(choice, isSecondLayer) {
   const byRule = moveByRule(choice);
   if (byRule) return byRule;
   const banners = findBanners(isSecondLayer);
-  const controls = banners.flatMap((banner) => banner.controls);
+  const controls = banners.flatMap((banner) => banner.controls).sort((one, other) => Number(leavesPage(one.element)) - Number(leavesPage(other.element)));
   const withRole = (/** @type {string} */ wanted) => controls.filter(({ role }) => role === wanted);
   const forAll = withRole(choice).filter(({ label }) => NAMES_ALL.test(label));
   // Many alike are the buttons of single purposes, and no answer to the whole.

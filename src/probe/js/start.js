@@ -31,9 +31,11 @@ export const controls = {
     const [field] = /** @type {HTMLInputElement[]} */ (firstMatches(selectors, true));
     field?.focus();
     if (!field?.matches("select, input:is([type=date], [type=time], [type=month], [type=range], [type=color])")) {
-      if (field?.isContentEditable) getSelection()?.selectAllChildren(field);
-      else field?.select?.();
-      return field ? "type" : null;
+      // Typing goes to whatever has the focus, which may still be another field.
+      if (!field?.matches(":read-write") || /** @type {Document} */ (field.getRootNode()).activeElement !== field) return null;
+      if (field.isContentEditable) getSelection()?.selectAllChildren(field);
+      else field.select();
+      return "type";
     }
     field.value = value;
     for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true }));

@@ -85,6 +85,8 @@ function newHub() {
     /** @type {{realm: Realm, timers: Map<number, Timer>}[]} */ timers: list(),
     /** @type {Set<{due: number}>} */ holds: new SafeSet(),
     timersStarted: 0,
+    /** No timer that the browser lacks for the moment is due before this. */
+    nextHeldTimer: Infinity,
     holdsMade: 0,
     wantsFrame: false,
     watchesLayout: false,

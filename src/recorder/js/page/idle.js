@@ -12,8 +12,6 @@ import {
 const POLL_MS = 25;
 /** After the first time, a page that never rests gets only this many turns of its event loop. */
 const LATER_BUSY_TURNS = 3;
-/** Only Rust knows of every request. So it is asked before any new timer runs, and after this many runs of the others. */
-const MAX_OWN_SKIPS = 8;
 const MAX_TIME = Number.MAX_VALUE;
 
 let hasSettled = false;
@@ -66,14 +64,12 @@ function whenIdle(canSkip, done) {
  * @param {number} left how much of the page's time is still to be watched, or -1 to wait for the timers of the next second
  * @param {boolean} wasBusy whether there have been requests since the last call
  * @param {boolean} guards whether the page has had the time in which it makes its content
- * @param {boolean} isAlone whether the tab has no other hub, so that this one may skip on by itself
  * @returns {Promise<string>}
  */
-export function settle(skipped, left, wasBusy, guards, isAlone) {
+export function settle(skipped, left, wasBusy, guards) {
   const canSkip = left >= 0;
   const end = now() + skipped + left;
   const oldHolds = hub.holdsMade - hub.holds.size;
-  const ownSkips = list();
   if (wasBusy) {
     noteChange();
     markCostlyRuns();
@@ -89,21 +85,16 @@ export function settle(skipped, left, wasBusy, guards, isAlone) {
 
   return new NativePromise((resolve) => {
     const goOn = (/** @type {boolean} */ isDrawn) => whenIdle(canSkip, () => {
-      const timers = canSkip ? freezeTimers() : { stop: Infinity, isRoutine: false };
-      const stop = hub.wantsFrame && canSkip ? min(timers.stop, nextFrameAt(false)) : timers.stop;
+      const nextTimer = canSkip ? freezeTimers() : Infinity;
+      const stop = hub.wantsFrame && canSkip ? min(nextTimer, nextFrameAt(false)) : nextTimer;
       if (!isDrawn && nextFrameAt(stop > end) <= (stop > end ? MAX_TIME : pageNow() + 1)) {
         armDueTimers();
         return draw(() => goOn(true));
       }
       const stopIn = max(ceil(stop - pageNow()), 1);
       const hasAsked = hub.holdsMade > oldHolds;
-      if (guards && isAlone && timers.isRoutine && stop <= end && !hasAsked && !refusedNavigation() && ownSkips.length < MAX_OWN_SKIPS) {
-        ownSkips[ownSkips.length] = list(now(), stopIn);
-        skip(stopIn);
-        return goOn(false);
-      }
       if (hasAsked) markCostlyRuns();
-      return resolve(quote(list(stop < Infinity ? stopIn : null, ownSkips, hasAsked, refusedNavigation())));
+      return resolve(quote(list(stop < Infinity ? stopIn : null, hasAsked, refusedNavigation())));
     });
     goOn(false);
   });

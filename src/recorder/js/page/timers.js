@@ -27,6 +27,9 @@ const ARM_AHEAD_MS = 250;
 /** Rust's next word comes well within this, unless it is waiting for the network. */
 const FREEZE_MS = 50;
 
+/** So many requests in a row can be one piece of work, with a deadline. So many runs can be a count of tries. */
+const [FREE_COSTLY_RUNS, COUNTED_RUNS] = [10, 25];
+
 const natives = /** @type {Record<string, AnyFunction>} */ (bare({ setTimeout, setInterval, clearTimeout }));
 const trustedScriptText = member("TrustedScript", "toString");
 
@@ -79,6 +82,8 @@ function timerStarter(name) {
     const registering = registeringRealm(receiver, args);
     if (settings.graph && typeof handler === "function") args[0] = onBehalfOf(handler, site, registering);
     const since = pageNow();
+    // Whatever is due before this one must be with the browser before it.
+    if (since + delay >= hub.nextHeldTimer) armDueTimers(delay);
     const id = /** @type {number} */ (registering.invoke(native, receiver, args));
     // Through a borrowed native, the timer and its id are another window's.
     if (!isObject(receiver) || receiver === realmGlobal) {
@@ -176,7 +181,7 @@ const isRepeater = ({ repeats, chain }) => repeats || chain.links > 0;
 /** When a timer is to run. One that keeps causing requests is put off, so that a server gets no burst of them. */
 function runsAt(/** @type {Timer} */ timer) {
   const { costlyRuns, lastRun } = timer.chain;
-  return isRepeater(timer) && costlyRuns > 0 ? max(timer.due, lastRun + min(250 * 2 ** costlyRuns, 4000)) : timer.due;
+  return isRepeater(timer) && costlyRuns > FREE_COSTLY_RUNS ? max(timer.due, lastRun + min(500 * 2 ** (costlyRuns - FREE_COSTLY_RUNS), 4000)) : timer.due;
 }
 
 /**
@@ -186,10 +191,11 @@ function runsAt(/** @type {Timer} */ timer) {
  */
 function stopFor(timer) {
   const { runs, lastRun } = timer.chain;
-  return max(runsAt(timer), isRepeater(timer) && timer.delay < 1000 ? lastRun + min(25 * 1.6 ** runs, 4000) : 0);
+  const lateRuns = runs - (timer.delay >= QUICK_INTERVAL_MS ? COUNTED_RUNS : 0);
+  return max(runsAt(timer), isRepeater(timer) && timer.delay < 1000 ? lastRun + min(25 * 1.6 ** lateRuns, 4000) : 0);
 }
 
-/** @type {Chain[]} Those that have been made due since Rust last skipped. */
+/** @type {Chain[]} Those that the last skip made due. */
 let justRun = list();
 let wakeUp = 0;
 
@@ -207,13 +213,11 @@ function armAfter(delay) {
 
 /**
  * Stops all timers for a moment, so that none can start something before Rust has skipped.
- * @returns {{stop: number, isRoutine: boolean}} the page's time at which to stop next, and whether that is only for
- *   timers that have already run a few times with no request
+ * @returns {number} the page's time at which to stop next
  */
 export function freezeTimers() {
   const time = pageNow();
   let stop = Infinity;
-  let novelty = Infinity;
   forEachPendingTimer((timer) => {
     if (timer.repeats && timer.ids && timer.due <= time) {
       const period = max(timer.delay, 1);
@@ -221,10 +225,10 @@ export function freezeTimers() {
     }
     disarm(timer);
     stop = min(stop, stopFor(timer));
-    if (!isRepeater(timer) || timer.chain.runs < 2 || timer.chain.costlyRuns > 0) novelty = min(novelty, runsAt(timer));
   }, MARGIN_MS);
   armAfter(stop < Infinity ? FREEZE_MS : Infinity);
-  return { stop, isRoutine: novelty > stop + ARM_AHEAD_MS / 10 };
+  hub.nextHeldTimer = 0;
+  return stop;
 }
 
 /**
@@ -245,13 +249,13 @@ function arm(timer, delay) {
 }
 
 /** Gives the browser back the timers that are due soon, in their order. */
-export function armDueTimers() {
+export function armDueTimers(ahead = 0) {
   const time = pageNow();
   const due = list();
   let next = Infinity;
   forEachPendingTimer((timer) => {
     if (timer.ids) return;
-    if (runsAt(timer) > time + ARM_AHEAD_MS) next = min(next, runsAt(timer));
+    if (runsAt(timer) > time + max(ahead, ARM_AHEAD_MS)) next = min(next, runsAt(timer));
     else due[due.length] = timer;
   });
   sorted(due, (/** @type {Timer} */ one, /** @type {Timer} */ other) => runsAt(one) - runsAt(other) || one.since - other.since);
@@ -266,6 +270,7 @@ export function armDueTimers() {
     timer.chain.lastRun = time;
     justRun[justRun.length] = timer.chain;
   }
+  hub.nextHeldTimer = next;
   armAfter(next - time - ARM_AHEAD_MS / 2);
 }
 

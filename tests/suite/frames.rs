@@ -214,3 +214,8 @@ fn sibling_frames_in_a_process_of_their_own_keep_their_scripts() {
          document(b) > event listener > b",
     );
 }
+
+#[test]
+fn frames_of_another_origin_are_followed_after_the_first_of_them_has_gone() {
+    assert_eq!(record(&Site::folder("adverts"), &[]).matching("parser > create node > p").len(), 3);
+}

@@ -7,7 +7,7 @@ import { announce, flush } from "./core/stream.js";
 import { hideStandIns, onCall, standIn, wrapMember } from "./core/wrap.js";
 import { catchUp, followFrame, mayReopen, noticeDocument, recordDocuments, reportFrameHtml } from "./dom/documents.js";
 import { noticeLoadingElement, noticeStyleChange, noticeUrlAttribute } from "./dom/loads.js";
-import { drain, followers } from "./dom/tree.js";
+import { drain, followers, observeFromThisRealm } from "./dom/tree.js";
 import { hookWatchedApis } from "./hooks/calls.js";
 import { hookFetchLater, sendDeferredFetches } from "./hooks/fetch_later.js";
 import { wrapIndirections } from "./hooks/indirections.js";
@@ -35,6 +35,7 @@ Object.assign(realm, /** @satisfies {Partial<Realm>} */ ({
   standIn,
   later: nativeQueueMicrotask,
   mayReopen,
+  observeFromThisRealm,
   beforeSkip,
   settle,
 }));

@@ -103,6 +103,7 @@ interface Realm {
   noticeDocument(): void;
   reportFrameHtml(): void;
   mayReopen(run: () => unknown): unknown;
+  observeFromThisRealm(): void;
   beforeSkip(span: number): void;
   settle: AnyFunction;
 }

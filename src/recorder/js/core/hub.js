@@ -64,6 +64,7 @@ function newHub() {
     /** @type {WeakMap<object, Map<string, {id: number, value: string}>>} See `rewrites.js`. */ longValues: new SafeWeakMap(),
     lastSlot: 0,
     /** @type {MutationObserver | null} */ observer: null,
+    /** @type {Realm | null} The one that made it. */ observingRealm: null,
     /** @type {WeakRef<Node>[]} */ observed: list(),
     observedLimit: 0,
     /** @type {WeakMap<Node, Node>} From a shadow root or template content to its element. */ hosts: new SafeWeakMap(),

@@ -8,7 +8,7 @@ import {
 } from "../core/natives.js";
 import { actAs, announce, append, emit, flush } from "../core/stream.js";
 import { reportUnfinishedLoads } from "./loads.js";
-import { assignId, drain, observe, pruneObserved, reconcile, reportDescendants } from "./tree.js";
+import { assignId, drain, observe, observeFromThisRealm, reconcile, reportDescendants } from "./tree.js";
 import { sendDeferredFetches } from "../hooks/fetch_later.js";
 import { forgetListeners } from "../hooks/listeners.js";
 import { collectShadowRoots, serializeDocument, wellFormed } from "../page/snapshot.js";
@@ -119,6 +119,9 @@ function onPageHide(event) {
     append(lastHtmlEvent(currentHtml()));
   } else {
     drain();
+    for (let i = 0; hub.observingRealm === realm && i < hub.realms.length; i++) {
+      if (hub.realms[i] !== realm && isAlive(hub.realms[i])) hub.realms[i].observeFromThisRealm();
+    }
   }
   flush();
 }
@@ -148,10 +151,7 @@ export function catchUp() {
 
 export function recordDocuments() {
   listenToWindow();
-  hub.observer ??= new MutationObserver((records) => {
-    drain(records);
-    pruneObserved();
-  });
+  if (!hub.observingRealm || !isAlive(hub.observingRealm)) observeFromThisRealm();
   drain();
   const owner = frameElementOf();
   awaitsOwner = hub.acting !== null && owner !== null && !idOf(owner);

@@ -10,7 +10,7 @@ import { PARSER, UNKNOWN, hub, idOf, realm } from "../core/hub.js";
 import {
   ATTRIBUTE, DOCTYPE, DOCUMENT, ELEMENT, FRAGMENT, INSTRUCTION, NativeWeakRef, SafeSet, XHTML, arrayIncludes, attributeOf, bare,
   contentTypeOf, currentScriptOf, dataOf, deref, endsWith, firstChildOf, forEachMatch, indexOf, list, listLength, localNameOf,
-  max, member, namespaceOf, nextSiblingOf, nodeNameOf, nodeTypeOf, ownerDocumentOf, parentOf, readyStateOf, rootOf,
+  max, member, namespaceOf, nextSiblingOf, nodeNameOf, nodeTypeOf, ownerDocumentOf, parentOf, readyStateOf, realmGlobal, rootOf,
   shadowRootOf, startsWith, startsWithAny, urlOf,
 } from "../core/natives.js";
 import { rewritable } from "../core/rewrites.js";
@@ -20,6 +20,7 @@ const OBSERVED = bare({ childList: true, subtree: true, attributes: true, charac
 const MEDIA_TYPES = ["image/", "video/", "audio/"];
 const SVG = "http://www.w3.org/2000/svg";
 
+export const NativeObserver = /** @type {typeof MutationObserver} */ (realmGlobal.MutationObserver);
 export const observeNode = member("MutationObserver", "observe");
 const takeRecords = member("MutationObserver", "takeRecords");
 export const disconnect = member("MutationObserver", "disconnect");
@@ -58,8 +59,21 @@ export function observe(root) {
   hub.observed[hub.observed.length] = new NativeWeakRef(root);
 }
 
+/** The browser calls an observer only while the realm that made it lives, so another may have to take its place. */
+export function observeFromThisRealm() {
+  drain();
+  if (hub.observer) disconnect(hub.observer);
+  hub.observer = new NativeObserver((records) => {
+    drain(records);
+    pruneObserved();
+  });
+  hub.observingRealm = realm;
+  hub.observedLimit = 0;
+  pruneObserved();
+}
+
 /** Each delivery costs the browser a pass over all registrations, so drop those that a parent now covers. */
-export function pruneObserved() {
+function pruneObserved() {
   if (hub.observed.length < hub.observedLimit) return;
   const before = hub.observed;
   const kept = new SafeSet();

@@ -2,9 +2,9 @@
 
 import { HORIZON_MS, holdPage } from "../core/holds.js";
 import { homeRealm, hub } from "../core/hub.js";
-import { apply, argument, bare, firstMatch, inWindow, isTop, min, nativeSetTimeout, realmGlobal } from "../core/natives.js";
+import { apply, argument, bare, firstMatch, inWindow, isTop, min, nativeSetTimeout } from "../core/natives.js";
 import { onCall, wrapMember } from "../core/wrap.js";
-import { disconnect, observeNode } from "../dom/tree.js";
+import { NativeObserver, disconnect, observeNode } from "../dom/tree.js";
 import { registeringRealm } from "../hooks/caller.js";
 import { pageNow, shiftedNow } from "./clock.js";
 import { SELF_ARMING_RUNS } from "./timers.js";
@@ -15,7 +15,6 @@ const ANY_CHANGE = bare({ childList: true, subtree: true, attributes: true });
 
 const nativeRequestFrame = inWindow ? requestAnimationFrame.bind(window) : null;
 const nativeRequestIdle = inWindow ? requestIdleCallback.bind(window) : null;
-const NativeObserver = realmGlobal.MutationObserver;
 
 let hasAskedForFrame = false;
 

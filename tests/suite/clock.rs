@@ -61,6 +61,11 @@ fn no_timeout_fires_ahead_of_an_answer_that_is_on_its_way() {
 }
 
 #[test]
+fn late_work_that_waits_for_a_few_frames_gets_them_at_once() {
+    assert_eq!(title_of("/frames.html", &[]), "drawn");
+}
+
+#[test]
 fn polls_miss_runs_and_cause_no_burst_of_requests() {
     let (scan, site) = visit("/polls.html", &[]);
     let graph = scan.graph("/polls.html");

@@ -53,7 +53,8 @@ async fn run_step(tab: &mut Tab, step: &Step, deadline: &mut Instant) -> Result<
         Patience::Optional => clock::now(),
         Patience::Recorded(millis) => (clock::now() + Duration::from_millis(millis)).min(*deadline),
     };
-    let mut tries = 0;
+    // What `--wait-for` waits for may hang on media or a server, whose time cannot be skipped.
+    let (may_skip, mut tries) = (step.patience != Patience::Required, 0);
     loop {
         let mut prober = Prober { tab, deadline: *deadline };
         prober.ask_recorder("releaseContent()").await?;
@@ -65,10 +66,8 @@ async fn run_step(tab: &mut Tab, step: &Step, deadline: &mut Instant) -> Result<
         match (outcome, tries) {
             (StepOutcome::Done, _) => return Ok(outcome),
             _ if tab.progress.crashed || tab.progress.failure.is_some() => return Ok(StepOutcome::Failed),
-            (_, 1) => _ = let_react(tab, *deadline).await?,
-            (_, 2) if step.patience != Patience::Required || tab.settings().dwell.is_none() => {
-                _ = watch(tab, deadline).await?
-            }
+            (_, 1) if may_skip => _ = let_react(tab, *deadline).await?,
+            (_, 2) if may_skip => _ = watch(tab, deadline).await?,
             _ if clock::now() >= limit => return Ok(outcome),
             _ => _ = tab.wait(clock::now() + POLL_INTERVAL, |_| false).await?,
         }

@@ -11,6 +11,7 @@ import { SELF_ARMING_RUNS } from "./timers.js";
 
 const FRAME_WAIT_MS = 250;
 const [FIRST_FRAME_GAP_MS, LONGEST_FRAME_GAP_MS] = [100, 8000];
+const MAX_FRESH_STARTS = 4;
 const ANY_CHANGE = bare({ childList: true, subtree: true, attributes: true });
 
 const nativeRequestFrame = inWindow ? requestAnimationFrame.bind(window) : null;
@@ -92,8 +93,9 @@ export function afterFrames(count, done) {
   next();
 }
 
-/** The page's time at the last frame that we waited for, what had been skipped by then, and how long the next may take. */
-const lastFrame = { at: -Infinity, skipped: 0, gap: FIRST_FRAME_GAP_MS / 3 };
+/** The page's time at the last frame that we waited for, what had been skipped by then, how long the next may take, and whether it asked for more. */
+const lastFrame = { at: -Infinity, skipped: 0, gap: FIRST_FRAME_GAP_MS, wasAnimating: false };
+let freshStarts = 0;
 let hasChanged = true;
 
 export function noteChange() {
@@ -106,6 +108,7 @@ export function noteChange() {
  */
 export function nextFrameAt(isLast) {
   if (!inWindow || isHidden || !(hub.wantsFrame || hasChanged)) return Infinity;
+  if (hub.wantsFrame && !lastFrame.wasAnimating && freshStarts < MAX_FRESH_STARTS) return 0;
   const isTopsTurn = isTop && (isLast || lastFrame.at === -Infinity);
   const isOwed = hub.wantsFrame || isTopsTurn || hub.watchesLayout || firstMatch(document, "[loading=lazy]") !== null;
   return isOwed ? lastFrame.at + lastFrame.gap : Infinity;
@@ -120,10 +123,16 @@ const changeObserver = inWindow && new NativeObserver(() => {
 /** @param {() => void} done */
 export function draw(done) {
   const isFirst = lastFrame.at === -Infinity;
-  if (isFirst || hub.skipped > lastFrame.skipped) lastFrame.gap = min(3 * lastFrame.gap, LONGEST_FRAME_GAP_MS);
+  if (hub.skipped > lastFrame.skipped) lastFrame.gap = min(4 * lastFrame.gap, LONGEST_FRAME_GAP_MS);
   lastFrame.at = pageNow();
   lastFrame.skipped = hub.skipped;
+  // Much waits for just the next frame or two, so a page that starts to ask anew gets those with no skip between.
+  const count = isFirst || (hub.wantsFrame && !lastFrame.wasAnimating && freshStarts++ < MAX_FRESH_STARTS) ? 2 : 1;
   hub.wantsFrame = hasChanged = false;
   observeNode(changeObserver, document, ANY_CHANGE);
-  afterFrames(isFirst ? 2 : 1, done);
+  afterFrames(count, () => {
+    lastFrame.wasAnimating = hub.wantsFrame;
+    if (hub.wantsFrame && count === 2) lastFrame.gap = FIRST_FRAME_GAP_MS;
+    done();
+  });
 }

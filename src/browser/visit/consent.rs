@@ -154,7 +154,7 @@ pub async fn answer_banner(mut prober: Prober<'_>, choice: Choice) -> Result<Con
 pub async fn note_banner(tab: &mut Tab, consent: &mut Consent, was_sought: bool) -> Result<(), BrowserLost> {
     // Most pages are spared the search. Nearly every banner has one of these words in its text or its markup.
     static SIGNS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(?i-u)cookie|consent|gdpr|sp_message|cmp").expect("it is valid"));
+        LazyLock::new(|| Regex::new(r"(?i-u)(?u:[^.])cookie|consent|gdpr|sp_message|\bcmp").expect("it is valid"));
     let html = tab.log.documents.last().and_then(|document| document.html.as_deref()).unwrap_or_default();
     let (has_signs, has_closed_trees) = (SIGNS.is_match(html), html.contains("shadowrootmode=\"closed\""));
     let reason = tab.settings().consent.map(|_| "the page did not finish loading".to_owned());

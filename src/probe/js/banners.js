@@ -24,9 +24,11 @@ const LONGEST_INLINE_TEXT = 1500;
  */
 function speaksOf(element, topic) {
   const isSentence = (/** @type {string} */ line) => line.split(" ").length >= 3 && line.length >= 10 || /[\u0e00-\u0e7f\u3040-\u9fff].{9}/.test(line);
-  const labels = () => selectIn(treesUnder(element), BUTTONS).map((button) => plain(button.textContent));
-  const withoutLabels = (/** @type {string} */ line) => plain(labels().reduce((rest, label) => rest.replace(label, ""), line));
-  return textOf(element).split("\n").map(plain).some((line) => topic.test(line) && isSentence(withoutLabels(line)));
+  /** @type {string[] | undefined} */
+  let labels;
+  const readLabels = () => selectIn(treesUnder(element), BUTTONS).map((button) => plain(button.textContent));
+  const withoutLabels = (/** @type {string} */ line) => plain((labels ??= readLabels()).reduce((rest, label) => rest.replace(label, ""), line));
+  return plain(textOf(element).replaceAll("\n", "\0")).split("\0").some((line) => topic.test(line) && isSentence(withoutLabels(line)));
 }
 
 /** @param {Element} element */
@@ -38,9 +40,10 @@ export const leavesPage = (element) =>
  * @returns {Control[]} none or one
  */
 function asControl(element) {
+  if (!isShown(element)) return [];
   const [label = ""] = element.textContent.length > 500 ? [] : namesOf(element);
   const role = roleOf(label) ?? (label.length > 70 && element instanceof HTMLElement ? roleOf(element.innerText) : null);
-  if (!role || !isShown(element) || element.matches(":disabled, [role=tab], [role=switch], summary")) return [];
+  if (!role || element.matches(":disabled, [role=tab], [role=switch], summary")) return [];
   const isInner = element.matches(BUTTONS) ? false : element.querySelector(CLICKABLE) ?? element.parentElement?.closest(BUTTONS);
   // A link that answers is short. One to the settings would lead off the page that is being recorded.
   return isInner || (leavesPage(element) && (role === "settings" || label.split(" ").length > 4)) ? [] : [{ element, role, label: plain(label) }];
@@ -115,9 +118,12 @@ export function findBanners(isSecondLayer) {
   const trees = treesUnder(document);
   const known = platformBanners(trees);
   if (known.length > 0 || !document.body) return known;
+  // Labels are slow to read, and most pages say nothing of the topic.
+  const topic = isSecondLayer ? NAMES_PRIVACY : NAMES_COOKIES;
+  if (found.size === 0 && !speaksOf(document.body, topic)) return [];
   const controls = selectIn(trees, CLICKABLE).flatMap(asControl);
   const answers = controls.filter(({ role, element }) => role !== "settings" && isInSight(element)).slice(0, 40);
-  const asking = answers.map((control) => bannerAround(control, controls, isSecondLayer ? NAMES_PRIVACY : NAMES_COOKIES));
+  const asking = answers.map((control) => bannerAround(control, controls, topic));
   const isNotice = (/** @type {Element} */ element) =>
     element !== document.body && isShown(element) && isOnScreen(element) && (floats(element) || isTopBar(element)) &&
     textOf(element).length < LONGEST_INLINE_TEXT && speaksOf(element, NAMES_COOKIES);

@@ -4,10 +4,17 @@
 /** @param {string} text */
 export const plain = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f\u00ad]/g, "").toLowerCase().replace(/[’`]/g, "'").replace(/\s+/g, " ").trim();
 
+/** Latin, Greek and Cyrillic. Unicode's own classes would take 100 ms a page to compile. */
+const LETTER = "[a-z\u00df-\u024f\u0370-\u04ff]";
+const WORD_START = `(?<!${LETTER})`;
+
 /** Scripts with no spaces have no starts of words. @param {string} list */
-const sourceOf = (list) => `(?:${plain(list).split(/, ?/).map((word) =>
-  (/^[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}]/u.test(word) ? "(?<!\\p{L})" : "") + word.replace(/\$$/, "(?!\\p{L})")).join("|")})`;
-const anyOf = (/** @type {string} */ list) => new RegExp(sourceOf(list), "u");
+function sourceOf(list) {
+  const words = plain(list).replaceAll("$", `(?!${LETTER})`).split(/, ?/);
+  const [spaced, others] = [true, false].map((wanted) => words.filter((word) => word < "\u0500" === wanted));
+  return `(?:${[`${WORD_START}(?:${spaced.join("|")})`, ...others].join("|")})`;
+}
+const anyOf = (/** @type {string} */ list) => new RegExp(sourceOf(list));
 
 const COOKIES = `[a-z]*cookie, kakor, informasjonskaps, eväste, ciastecz, süti, kolačić, piškot, küpsis, sīkdat, sīkfail, slapuk, fianá,
   бисквитк, куки$, кукі$, çerez, témoins$, traceurs, trackers, tracking technolog, legitimate interest, berechtigte[a-z]* interesse,
@@ -64,12 +71,12 @@ export const NAMES_ALL = anyOf(ALL);
 const [accepts, rejects, needed, functional, only, andOr, saves, chosen, settings, pays, reads] =
   [ACCEPTS, REJECTS, NEEDED, FUNCTIONAL, ONLY, AND_OR, SAVES, CHOSEN, SETTINGS, PAYS, READS].map(anyOf);
 /** @type {(...lists: string[]) => RegExp} For taking whole words out. */
-const wordsOf = (...lists) => new RegExp(`${sourceOf(lists.join(", "))}[\\p{sc=Latin}\\p{sc=Greek}\\p{sc=Cyrillic}]*`, "gu");
+const wordsOf = (...lists) => new RegExp(`${sourceOf(lists.join(", "))}${LETTER}*`, "g");
 const [REFUSING, OF_NECESSITY, HARMLESS] = [wordsOf(REJECTS, CONSENT), wordsOf(ACCEPTS, NEEDED, COOKIES, FILLERS), wordsOf(NO_PROBLEM)];
 const NOT_AFTER = "nicht$, niet$, pas$, inte$, ikke$, geen, keine, no$, none";
-const NEGATED = new RegExp(`${sourceOf(NOT)} ?(?:[\\p{L}']+ ){0,2}${sourceOf(ACCEPTS)}|${sourceOf(ACCEPTS)}\\p{L}* ${sourceOf(NOT_AFTER)}`, "u");
-const NOT_NEEDED = new RegExp(`${sourceOf(`${NOT}, non, не, 非`)}[ -]?${sourceOf(NEEDED).replaceAll("(?<!\\p{L})", "")}\\p{L}*`, "gu");
-const JUST_NO = new RegExp(`^${sourceOf(NO)}(?:[ ,]+${sourceOf(THANKS)})?[.!]?$`, "u");
+const NEGATED = new RegExp(`${sourceOf(NOT)} ?(?:(?:${LETTER}|')+ ){0,2}${sourceOf(ACCEPTS)}|${sourceOf(ACCEPTS)}${LETTER}* ${sourceOf(NOT_AFTER)}`);
+const NOT_NEEDED = new RegExp(`${sourceOf(`${NOT}, non, не, 非`)}[ -]?${sourceOf(NEEDED).replace(WORD_START, "")}${LETTER}*`, "g");
+const JUST_NO = new RegExp(`^${sourceOf(NO)}(?:[ ,]+${sourceOf(THANKS)})?[.!]?$`);
 
 /** @param {string} label */
 const wordsIn = (label) => plain(label).replace(NOT_NEEDED, "optional").replace(HARMLESS, "ok");
@@ -100,7 +107,7 @@ export function roleOf(label) {
   if (NEGATED.test(words)) return andOr.test(words) ? null : "reject";
   if (only.test(words) && (needed.test(words) || functional.test(words))) return isAll || words.includes("optional") ? null : "reject";
   // "Accept necessary" rejects, but any further word could name more.
-  if (isFor && needed.test(words) && !isAll) return /\p{L}/u.test(words.replace(OF_NECESSITY, "")) ? null : "reject";
+  if (isFor && needed.test(words) && !isAll) return /[^\s.!]/.test(words.replace(OF_NECESSITY, "")) ? null : "reject";
   if (JUST_NO.test(words)) return "reject";
   if (isFor) return chosen.test(words) && !isAll ? "save" : "accept";
   if (saves.test(words)) {

@@ -26,6 +26,13 @@ pub enum Asker {
     Other,
 }
 
+impl Asker {
+    /// For an element that holds a frame.
+    pub fn is_object_tag(tag: &str) -> bool {
+        ["OBJECT", "EMBED"].contains(&tag)
+    }
+}
+
 pub struct Filtered<'a> {
     pub url: &'a str,
     pub method: &'a str,

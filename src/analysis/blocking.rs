@@ -56,7 +56,7 @@ impl Analysis<'_> {
                 .edges_into(owner, EdgeType::CreateNode)
                 .first()
                 .and_then(|(edge, _)| self.frame_of(&graph[*edge]));
-            if ["OBJECT", "EMBED"].contains(&graph[owner].text(Key::TagName)) {
+            if Asker::is_object_tag(graph[owner].text(Key::TagName)) {
                 asker = Asker::Object;
             }
         }

@@ -4,11 +4,11 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
-pub struct Spool(Arc<File>, PathBuf);
+pub struct Spool(Arc<File>);
 
 #[derive(Clone, Debug)]
 pub struct Spooled {
@@ -19,16 +19,11 @@ pub struct Spooled {
 
 impl Spool {
     pub fn new_in(folder: &Path) -> io::Result<Self> {
-        Ok(Self(Arc::new(tempfile::tempfile_in(folder)?), folder.into()))
+        Ok(Self(Arc::new(tempfile::tempfile_in(folder)?)))
     }
 
     pub fn size(&self) -> u64 {
         self.0.metadata().map_or(0, |facts| facts.len())
-    }
-
-    /// The old file goes once the last of its bodies has been written.
-    pub fn start_over(&mut self) -> io::Result<()> {
-        Self::new_in(&self.1).map(|new| *self = new)
     }
 
     pub fn append(&self, bytes: &[u8]) -> io::Result<Spooled> {

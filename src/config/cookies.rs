@@ -56,16 +56,19 @@ pub fn read(path: &Path) -> Result<Session, ConfigError> {
     let fail = |problem: String| ConfigError(format!("cannot use the cookie file {}: {problem}", path.display()));
     let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;
-    let cookies = if text.trim_start().starts_with(['{', '[']) { from_json(&text) } else { from_netscape(&text) }
-        .map_err(fail)?;
-    let storage = storage_in(&serde_json::from_str(&text).unwrap_or_default());
+    let session = match text.trim_start().starts_with(['{', '[']) {
+        true => from_json(&text),
+        false => from_netscape(&text).map(|cookies| Session { cookies, ..Session::default() }),
+    }
+    .map_err(fail)?;
+    let Session { cookies, storage, .. } = &session;
     let now = jiff::Timestamp::now().as_second() as f64;
     match cookies.iter().filter(|cookie| cookie.expires.is_some_and(|expires| expires < now)).count() {
         0 if cookies.is_empty() && storage.is_empty() => return Err(fail("it holds no cookies".into())),
         0 => {}
         expired => tracing::warn!("{expired} of the cookies in {} have expired", path.display()),
     }
-    Ok(Session { cookies, storage, logins: 0 })
+    Ok(session)
 }
 
 /// The local storage of a Playwright state.
@@ -79,7 +82,7 @@ fn storage_in(state: &Value) -> Vec<Stored> {
     state["origins"].as_array().into_iter().flatten().filter_map(stored).collect()
 }
 
-fn from_json(text: &str) -> Result<Vec<Cookie>, String> {
+fn from_json(text: &str) -> Result<Session, String> {
     let state: Value = serde_json::from_str(text).map_err(|error| format!("it is not valid JSON: {error}"))?;
     let cookie = |(index, value): (usize, &Value)| {
         let given = JsonCookie::deserialize(value).map_err(|_| {
@@ -115,14 +118,9 @@ fn from_json(text: &str) -> Result<Vec<Cookie>, String> {
                 .filter(|site| !site.is_empty()),
         })
     };
-    state
-        .as_array()
-        .or(state["cookies"].as_array())
-        .ok_or("it has no `cookies` list")?
-        .iter()
-        .enumerate()
-        .map(cookie)
-        .collect()
+    let listed = state.as_array().or(state["cookies"].as_array()).ok_or("it has no `cookies` list")?;
+    let cookies = listed.iter().enumerate().map(cookie).collect::<Result<_, String>>()?;
+    Ok(Session { cookies, storage: storage_in(&state), logins: 0 })
 }
 
 fn from_netscape(text: &str) -> Result<Vec<Cookie>, String> {
@@ -182,7 +180,7 @@ fn an_expiry_may_be_empty_or_a_date() {
     let read = |cookies: Vec<Cookie>| (cookies[0].name.clone(), cookies[0].value.clone(), cookies[0].expires);
     assert_eq!(read(from_netscape("a.com\tFALSE\t/\tFALSE\t\t7\tx").unwrap()), ("7".into(), "x".into(), None));
     let json = r#"[{"name": "a", "value": "x", "domain": "a.com", "expires": "1970-01-01T00:01:00Z"}]"#;
-    assert_eq!(read(from_json(json).unwrap()), ("a".into(), "x".into(), Some(60.0)));
+    assert_eq!(read(from_json(json).unwrap().cookies), ("a".into(), "x".into(), Some(60.0)));
 }
 
 #[test]
@@ -193,7 +191,7 @@ fn names_with_spaces_two_expiries_and_partitions_are_kept() {
         let json = format!(
             r#"[{{"name": "a", "value": "x", "domain": "a.com", "expires": 60, "expirationDate": 60, "partitionKey": {key}}}]"#
         );
-        let cookie = &from_json(&json).unwrap()[0];
+        let cookie = &from_json(&json).unwrap().cookies[0];
         assert_eq!((cookie.expires, cookie.partition.as_deref()), (Some(60.0), Some("https://b.com")));
     }
 }

@@ -26,7 +26,7 @@ pub async fn log_in(config: &CrawlConfig, browsers: &Browsers) -> Result<(), Cra
         let context = Context::new(&browser, &config.tabs).await?;
         // With what is left of the last session, the login page might not show its form.
         let _ = context.own_session.set(config.given_session.clone());
-        Ok(browser::log_in(&mut Tab::open(&context).await?).await?)
+        Ok(browser::log_in(&mut Tab::open(&context).await?, url).await?)
     };
     let (session, capture) = attempt.await.map_err(CrawlError::Tab)?.map_err(failed)?;
     let secrets = secrets_of(&session, &[], &[], None);

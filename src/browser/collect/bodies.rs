@@ -54,9 +54,8 @@ impl Bodies {
 
     pub fn begin_page(&mut self) {
         (self.put_off, self.text_bytes) = (Vec::new(), 0);
-        if let Some(spool) = self.spool.as_mut().filter(|spool| spool.size() > MAX_CARRIED_BYTES) {
+        if self.spool.take_if(|spool| spool.size() > MAX_CARRIED_BYTES).is_some() {
             self.known.clear();
-            self.spool_error = spool.start_over().err();
         }
     }
 

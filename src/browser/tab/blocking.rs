@@ -41,7 +41,7 @@ impl Tab {
             self.link.send(session, ask, Purpose::FrameOwner(paused));
             return;
         }
-        let is_object = ["OBJECT", "EMBED"].contains(&&*node.node_name);
+        let is_object = Asker::is_object_tag(&node.node_name);
         self.on_paused(session, *paused, Some(if is_object { Asker::Object } else { Asker::Other }));
     }
 

@@ -1,6 +1,5 @@
 //! Opens a tab, and sends it commands. While a tab waits for something, it goes on handling its messages.
 
-use super::{Tab, TabError};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,12 +19,12 @@ use url::Url;
 use super::drawing::Drawing;
 use super::residue::Residue;
 use super::skips::Skips;
-use super::{Context, RequestPolicy, TabSettings};
-use crate::browser::cdp::protocol::{self};
+use super::{Context, RequestPolicy, Tab, TabError, TabSettings};
+use crate::browser::cdp::protocol;
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT, CallId, Incoming, Link, Purpose, SessionId};
 use crate::browser::clock;
 use crate::browser::collect::{Bodies, NetworkLog, Progress, RealmKey, SessionKind, VisitLog};
-use crate::capture::Failure;
+use crate::capture::{Capture, Failure};
 
 impl Tab {
     pub async fn open(context: &Arc<Context>) -> Result<Self, TabError> {
@@ -107,6 +106,20 @@ impl Tab {
         self.probes.clear();
         self.progress.restart();
         self.link.send(&self.link.page.clone(), NavigateParams::new(url.as_str()), Purpose::Navigation);
+    }
+
+    /// Navigates, and logs what the page does.
+    pub(in crate::browser) fn begin_visit(&mut self, url: &Url, from_public: bool) {
+        self.context.replay.iter().for_each(|proxy| proxy.begin_page(url));
+        self.navigate(url, from_public);
+        self.log = VisitLog::opened();
+    }
+
+    /// Moves the visit's documents and requests into its capture.
+    pub(in crate::browser) fn file_logs_into(&mut self, capture: &mut Capture) {
+        let loaders = std::mem::take(&mut self.log.loaders);
+        capture.documents = std::mem::take(&mut self.log).into_documents();
+        std::mem::take(&mut self.network).file_into(capture, &loaders);
     }
 
     /// Calls one of the recorder's controls in a realm.

@@ -1,6 +1,5 @@
 //! Hands each of a tab's messages to a collector, one at a time and in the order that the browser sent them.
 
-use super::Tab;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::page::{
@@ -9,8 +8,8 @@ use chromiumoxide::cdp::browser_protocol::page::{
 use chromiumoxide::cdp::js_protocol::debugger::GetScriptSourceParams;
 use serde_json::value::RawValue;
 
-use super::Context;
 use super::profile::Profile;
+use super::{Context, Tab};
 use crate::browser::cdp::protocol::{self, parse};
 use crate::browser::cdp::{CallId, Purpose, Reply, SessionId, Transfer, parse_reply};
 use crate::browser::clock;

@@ -101,8 +101,12 @@ impl Step {
 
     /// The option that gave the step, with its CSS selector.
     pub fn given_css(&self) -> Option<(&'static str, &str)> {
-        let (kind, css) = self.name.split_once(' ').filter(|_| !matches!(self.patience, Patience::Recorded(_)))?;
-        Some((if kind == "click" { "--click" } else { "--wait-for" }, css))
+        let (option, selectors) = match (&self.action, self.patience) {
+            (Action::Click { selectors }, Patience::Optional) => ("--click", selectors),
+            (Action::WaitForElement { selectors, .. }, Patience::Required) => ("--wait-for", selectors),
+            _ => return None,
+        };
+        if let [Selector::One(css)] = &selectors[..] { Some((option, css)) } else { None }
     }
 
     pub fn uses_pointer(&self) -> bool {

@@ -156,10 +156,11 @@ pub async fn note_banner(tab: &mut Tab, consent: &mut Consent, was_sought: bool)
     static SIGNS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i-u)(?u:[^.])cookie|consent|gdpr|sp_message|\bcmp").expect("it is valid"));
     let html = tab.log.documents.last().and_then(|document| document.html.as_deref()).unwrap_or_default();
-    let (has_signs, has_closed_trees) = (SIGNS.is_match(html), html.contains("shadowrootmode=\"closed\""));
+    let needs_search = !was_sought && SIGNS.is_match(html);
+    let has_closed_trees = needs_search && html.contains("shadowrootmode=\"closed\"");
     let reason = tab.settings().consent.map(|_| "the page did not finish loading".to_owned());
     let mut prober = Prober { tab, deadline: clock::now() + NOTING_LIMIT };
-    if has_signs && !was_sought {
+    if needs_search {
         if has_closed_trees {
             prober.open_closed_trees().await?;
         }

@@ -11,7 +11,7 @@ use super::probing::Prober;
 use super::steps::run_steps;
 use crate::browser::cdp::BrowserLost;
 use crate::browser::clock;
-use crate::browser::collect::{RealmKey, VisitLog};
+use crate::browser::collect::RealmKey;
 use crate::browser::tab::{Tab, TabError};
 use crate::capture::{Capture, Exchange, Failure, ResourceKind};
 use crate::urls::party_of_text;
@@ -19,9 +19,7 @@ use crate::urls::party_of_text;
 /// A page that fails is still a capture. `from_public` says that a public page led here.
 pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Capture, TabError> {
     let settings = tab.settings();
-    tab.context.replay.iter().for_each(|proxy| proxy.begin_page(url));
-    tab.navigate(url, from_public);
-    tab.log = VisitLog::opened();
+    tab.begin_visit(url, from_public);
 
     let mut deadline = clock::now() + settings.timeout;
     let mut capture = Capture::default();
@@ -57,9 +55,7 @@ pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Captur
     }
     conclude(tab, &mut capture, loaded).await?;
     tab.bodies.spool_error.take().map_or(Ok(()), Err)?;
-    let loaders = std::mem::take(&mut tab.log.loaders);
-    capture.documents = std::mem::take(&mut tab.log).into_documents();
-    std::mem::take(&mut tab.network).file_into(&mut capture, &loaders);
+    tab.file_logs_into(&mut capture);
     if settings.replay.is_some() {
         capture.note_replay();
     }

@@ -2,6 +2,7 @@
 
 use chromiumoxide::cdp::browser_protocol::storage::GetCookiesParams;
 use serde_json::json;
+use url::Url;
 
 use super::finish::finish;
 use super::idle::let_react;
@@ -10,8 +11,7 @@ use super::steps::run_steps;
 use crate::browser::cdp::protocol::{Jar, JarCookie};
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
 use crate::browser::clock;
-use crate::browser::collect::VisitLog;
-use crate::browser::tab::{Action, Cookie, Session, Stored, Tab};
+use crate::browser::tab::{Cookie, Session, Stored, Tab};
 use crate::capture::{Capture, StepOutcome};
 
 fn cookie_from(given: JarCookie) -> Cookie {
@@ -21,14 +21,10 @@ fn cookie_from(given: JarCookie) -> Cookie {
 }
 
 /// Gives the session and the page that the login ended on, or else what went wrong. Nothing of it is kept in a scan.
-pub async fn log_in(tab: &mut Tab) -> Result<Result<(Session, Capture), String>, BrowserLost> {
+/// `url` is where its first step leads.
+pub async fn log_in(tab: &mut Tab, url: &Url) -> Result<Result<(Session, Capture), String>, BrowserLost> {
     let settings = tab.settings();
-    let Some(Action::Navigate { url }) = settings.login.first().map(|step| &step.action) else {
-        return Ok(Err("it has no page to start on".into()));
-    };
-    tab.context.replay.iter().for_each(|proxy| proxy.begin_page(url));
-    tab.navigate(url, false);
-    tab.log = VisitLog::opened();
+    tab.begin_visit(url, false);
     let mut storage = indexmap::IndexMap::new();
     for (number, step) in settings.login.iter().enumerate() {
         let mut deadline = clock::now() + settings.timeout;
@@ -45,7 +41,7 @@ pub async fn log_in(tab: &mut Tab) -> Result<Result<(Session, Capture), String>,
         }
         // A login can pass through several origins.
         let mut prober = Prober { tab, deadline };
-        for window in prober.windows().iter().take(1) {
+        if let Some(window) = prober.windows().first() {
             let stored = prober.ask::<Stored>(window, "storage", json!([])).await?;
             storage.extend(stored.map(|stored| (stored.origin.clone(), stored)));
         }
@@ -63,8 +59,6 @@ pub async fn log_in(tab: &mut Tab) -> Result<Result<(Session, Capture), String>,
         storage.into_values().filter(|stored| !(stored.local.is_empty() && stored.session.is_empty())).collect();
 
     let mut capture = Capture { snapshot: finish(tab).await?, ..Capture::default() };
-    let loaders = std::mem::take(&mut tab.log.loaders);
-    capture.documents = std::mem::take(&mut tab.log).into_documents();
-    std::mem::take(&mut tab.network).file_into(&mut capture, &loaders);
+    tab.file_logs_into(&mut capture);
     Ok(Ok((Session { cookies, storage, logins: earlier.logins + 1 }, capture)))
 }

@@ -1,10 +1,10 @@
 // Chooses the next click that answers a banner. Rust makes the click, lets the page react, and asks again.
 
 import { findBanners, hasFloatingFrame, leavesPage } from "./banners.js";
-import { isShown, outwardFrom, pointOn, selectIn, treesUnder } from "./elements.js";
+import { isShown, outwardFrom, pointOnAny, selectIn, treesUnder } from "./elements.js";
 import { applies, runSteps } from "./rules.js";
 import { namesOf } from "./selectors.js";
-import { NAMES_ALL, isNeeded, isRefusal, plain, roleOf } from "./words.js";
+import { NAMES_ALL, isNeeded, isRefusal, roleOf } from "./words.js";
 
 /** @typedef {import("./banners.js").Banner} Banner */
 /** @typedef {import("./rules.js").Rule} Rule */
@@ -48,7 +48,7 @@ export function survey(isSecondLayer) {
  */
 function pointFor(element) {
   const faces = element instanceof HTMLInputElement && /checkbox|radio/.test(element.type) ? [element, ...(element.labels ?? [])] : [element];
-  return faces.reduce((/** @type {number[] | null} */ found, face) => found ?? pointOn(face), null);
+  return pointOnAny(faces);
 }
 
 /** @type {(kind: "answer" | "open" | "toggle", elements: Element[]) => Move | null} */
@@ -125,8 +125,9 @@ export function nextMove(choice, isSecondLayer) {
   const move = clickFirst("answer", [...forAll, ...withRole(choice).filter(isWhole)].map(({ element }) => element)) ??
     banners.reduce((/** @type {Move | null} */ found, banner) => found ?? (choice === "reject" ? moveToSaveNothing(banner) : null), null) ??
     clickFirst("open", withRole("settings").slice(0, isSecondLayer ? 2 : undefined).map(({ element }) => element));
-  const isCovered = withRole(choice).some(({ element }) => !clicked.has(element) && isWhole({ label: plain(namesOf(element)[0] ?? "") }));
+  if (move) return move;
+  const isCovered = withRole(choice).some((control) => !clicked.has(control.element) && isWhole(control));
   const hasGrants = choice === "reject" && withRole("save").length > 0 && banners.some((banner) => grantsIn(banner).length > 0);
   const reason = isCovered ? "something covers the banner" : hasGrants ? "a purpose could not be switched off" : "";
-  return move ?? { kind: "stuck", reason };
+  return { kind: "stuck", reason };
 }

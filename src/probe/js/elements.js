@@ -69,12 +69,15 @@ function isAt(element, x, y) {
  * @param {Element} element
  * @returns {number[] | null}
  */
-export function pointOn(element) {
+function pointOn(element) {
   const points = () => [...element.getClientRects()].flatMap(({ x, y, width, height }) =>
     [0.5, 0.15, 0.85].map((share) => [x + share * width, y + share * height]));
   const find = () => points().find(([x, y]) => isAt(element, x, y));
   return find() ?? (element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" }), find()) ?? null;
 }
+
+/** The point on the first of them that a click can reach. @param {Element[]} elements */
+export const pointOnAny = (elements) => elements.reduce((/** @type {number[] | null} */ found, element) => found ?? pointOn(element), null);
 
 /**
  * A point in a frame as its owner's document has it. Null if the frame is hidden or covered there.

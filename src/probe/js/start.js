@@ -2,7 +2,7 @@
 // has no hooks.
 
 import { nextMove, survey, useRules } from "./consent.js";
-import { learnRootOf, outOfFrame, pointOn } from "./elements.js";
+import { learnRootOf, outOfFrame, pointOnAny } from "./elements.js";
 import { firstMatches } from "./selectors.js";
 
 /** @typedef {(string | string[])[]} Selectors */
@@ -20,7 +20,7 @@ export const controls = {
   /** @type {(selectors: Selectors) => number[] | null} */
   aim(selectors) {
     const faces = firstMatches(selectors, false).slice(0, 20).flatMap((element) => [element, ...(/** @type {HTMLInputElement} */ (element).labels ?? [])]);
-    return faces.reduce((/** @type {number[] | null} */ found, face) => found ?? pointOn(face), null);
+    return pointOnAny(faces);
   },
 
   /**

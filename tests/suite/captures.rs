@@ -36,6 +36,16 @@ fn saved_log(case: &Path) -> DocumentLog {
     serde_json::from_slice(&fs::read(case.join("capture.json")).unwrap()).unwrap()
 }
 
+pub fn saved_logs() -> Vec<DocumentLog> {
+    cases().iter().map(|case| saved_log(case)).collect()
+}
+
+pub fn graphml(log: &DocumentLog) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    graph::write(&graph::build(log).graph, &mut bytes).unwrap();
+    bytes
+}
+
 pub fn graph_of(case: &str) -> Graph {
     Graph::of(graph::build(&saved_log(&Path::new(FOLDER).join(case))).graph)
 }
@@ -160,11 +170,6 @@ fn for_random_variants(check: impl Fn(&Path, DocumentLog, &mut TestRng)) {
 
 #[test]
 fn no_order_of_arrival_and_no_split_into_batches_changes_a_graph() {
-    let graphml = |log: &DocumentLog| {
-        let mut bytes = Vec::new();
-        graph::write(&graph::build(log).graph, &mut bytes).unwrap();
-        bytes
-    };
     for_random_variants(|case, mut log, rng| {
         let before = graphml(&log);
         log.batches = rebatch(&log.batches, rng);

@@ -12,6 +12,7 @@ use webvac::analysis::{Analysis, Subject};
 use webvac::capture::DocumentLog;
 use webvac::graph::{self, PageGraph};
 
+use crate::captures::{graphml, saved_logs};
 use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -52,13 +53,6 @@ fn fuzz(samples: &[Vec<u8>], parse: impl Fn(&[u8]) -> bool) {
     }
     println!("{accepted} of {cases} were accepted");
     assert!(accepted > 0);
-}
-
-fn saved_logs() -> Vec<DocumentLog> {
-    let files = files_under(&Path::new(ROOT).join("tests/captures"));
-    let mut captures: Vec<_> = files.iter().filter(|file| file.ends_with("capture.json")).collect();
-    captures.sort();
-    captures.iter().map(|file| serde_json::from_slice(&fs::read(file).unwrap()).unwrap()).collect()
 }
 
 fn query(page: &PageGraph) {
@@ -124,11 +118,6 @@ fn any_batches_give_a_graph() {
 
 #[test]
 fn any_graphml_that_is_read_can_be_queried() {
-    let graphml = |log: &DocumentLog| {
-        let mut bytes = Vec::new();
-        graph::write(&graph::build(log).graph, &mut bytes).unwrap();
-        bytes
-    };
     fuzz(&saved_logs().iter().map(graphml).collect::<Vec<_>>(), |bytes| graph::read(bytes).inspect(query).is_ok());
 }
 

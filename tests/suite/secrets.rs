@@ -20,7 +20,7 @@ fn assert_none_under(folder: &Path) {
 #[test]
 fn no_credential_is_in_any_file_of_a_crawl_temporary_ones_included() {
     let site = Site::new(|seen| match seen.path.split('?').next().unwrap() {
-        "/" => ok(include_str!("../pages/secrets/repeats.html")),
+        "/" => ok(page_file("secrets/repeats.html")),
         "/echo" => ok(PLANTED.join(" ")),
         _ => ok("").ending(if seen.path == "/held" { Ending::NoAnswer } else { Ending::Proper }),
     });

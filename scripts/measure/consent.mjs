@@ -98,8 +98,7 @@ async function bannersFromNpm() {
 /** @param {string} archives */
 async function recordedSites(archives) {
   const [records, proxies] = [await crawl("--replay", archives, "--consent=reject"), await startProxies(archives)];
-  const switches = [`--ignore-certificate-errors-spki-list=${proxies.keyHash}`, "--force-webrtc-ip-handling-policy=disable_non_proxied_udp"];
-  const theirs = await rejectByAutoconsent(proxies.pages, switches, async (url) => ({ proxyServer: `http://${await proxies.proxyFor(url)}`, proxyBypassList: "<-loopback>" }));
+  const theirs = await rejectByAutoconsent(proxies.pages, proxies.switches, proxies.contextFor);
   proxies.close();
   const withBanner = records.filter(({ url, consent }) => consent.banner || theirs.get(url)?.found);
   for (const { url, consent } of withBanner) console.log(`consent: ${url} ${JSON.stringify(consent)}; autoconsent ${theirs.get(url)?.claimed ? "rejects it" : "does not"}`);

@@ -62,10 +62,9 @@ async function localCourse({ paths = [], latency, manySites, isPublic }) {
 
 /** Every side goes through the same replay proxy, which is no part of webvac's process. @type {(archives: string) => Promise<Course>} */
 async function recordedCourse(archives) {
-  const { keyHash, pages, proxyFor, close } = await startProxies(archives);
-  const [proxy, trust] = [`http://${await proxyFor("any")}`, `--ignore-certificate-errors-spki-list=${keyHash}`];
-  const noUdp = ["--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--webrtc-ip-handling-policy=disable_non_proxied_udp"];
-  return { urls: pages, switches: [`--proxy-server=${proxy}`, trust, ...noUdp], options: ["--proxy", proxy, `--browser-arg=${trust}`, "--allow-private"], close };
+  const { pages, trust, switches, proxyFor, close } = await startProxies(archives);
+  const proxy = await proxyFor("any");
+  return { urls: pages, switches: [`--proxy-server=${proxy}`, ...switches], options: ["--proxy", proxy, `--browser-arg=${trust}`, "--allow-private"], close };
 }
 
 /**

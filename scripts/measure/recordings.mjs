@@ -23,15 +23,13 @@ const RERUNS = 3;
 async function plainRequests(archives, urls, userAgent) {
   const proxies = await startProxies(archives);
   const browser = launch(browserPath(), [
-    `--ignore-certificate-errors-spki-list=${proxies.keyHash}`, `--user-agent=${userAgent}`, "--disable-blink-features=AutomationControlled",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    ...proxies.switches, `--user-agent=${userAgent}`, "--disable-blink-features=AutomationControlled",
     "--disable-features=LocalNetworkAccessChecks,HttpsUpgrades", "--disable-site-isolation-trials", "--enable-unsafe-swiftshader",
   ]);
   /** @type {Map<string, string[]>} */
   const requests = new Map();
   await inParallel([...urls, ...urls], 3, async (url) => {
-    const context = { proxyServer: `http://${await proxies.proxyFor(url)}`, proxyBypassList: "<-loopback>" };
-    const seen = await browser.inNewContext(context, async (tab) => {
+    const seen = await browser.inNewContext(await proxies.contextFor(url), async (tab) => {
       const asked = new Set();
       // What the browser asks for itself, such as its tab's icon, is of type Other.
       tab.onEvent = (method, event) => method === "Network.requestWillBeSent" && event.type !== "Other" && asked.add(resourceOf(event.request.url));

@@ -9,7 +9,7 @@ import { WEBVAC, crawlArgs, recordsOf, run } from "./common.mjs";
  * Each page's distinct requests, third parties and cookies, as "page item".
  * @param {string} scan
  */
-export async function factsOf(scan) {
+async function factsOf(scan) {
   /** @type {Record<string, Set<string>>} */
   const facts = { requests: new Set(), "third parties": new Set(), cookies: new Set() };
   for (const record of recordsOf(scan)) {
@@ -27,12 +27,12 @@ export async function factsOf(scan) {
  * @param {Set<string>} seen
  * @param {Set<string>[]} waited
  */
-export function compare(seen, waited) {
+function compare(seen, waited) {
   const steady = [...waited[0]].filter((item) => waited.every((other) => other.has(item)));
   const missed = steady.filter((item) => !seen.has(item));
   const extra = [...seen].filter((item) => waited.every((other) => !other.has(item)));
   const percent = (/** @type {number} */ share) => `${(100 * share).toFixed(1)}%`;
-  return { missed, extra, text: `${percent(1 - missed.length / steady.length)} of ${steady.length}, and ${percent(extra.length / seen.size)} extra` };
+  return `${percent(1 - missed.length / steady.length)} of ${steady.length}, and ${percent(extra.length / seen.size)} extra`;
 }
 
 export async function sight() {
@@ -44,7 +44,7 @@ export async function sight() {
   assert.ok(waited[0].requests.size > 0);
   const sides = { "the default": await crawl(), "--fast-forward 0": await crawl("--fast-forward", "0"), "a third real wait": await wait() };
   for (const [side, facts] of Object.entries(sides)) {
-    const figures = Object.keys(facts).map((kind) => `${kind}: ${compare(facts[kind], waited.map((each) => each[kind])).text}`);
+    const figures = Object.keys(facts).map((kind) => `${kind}: ${compare(facts[kind], waited.map((each) => each[kind]))}`);
     console.log(`sight, ${side}: ${figures.join("; ")}`);
   }
 }

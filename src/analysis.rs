@@ -2,21 +2,31 @@
 
 mod blocking;
 mod cause;
-mod cookies;
+mod cookie_line;
 pub mod diff;
+mod findings;
 mod fingerprinting;
+mod flows;
+mod go_betweens;
+mod jar;
 mod joined;
-mod leaks;
+mod knowledge;
 mod navigation;
 mod parties;
+pub mod policy;
+mod session_replay;
+mod stable;
 mod stored;
 mod summary;
 pub mod tables;
+mod techniques;
 mod walk;
 mod why;
 
-pub use fingerprinting::technique_of;
+pub use findings::RULES;
 pub use joined::{Analysis, Link};
+pub use knowledge::{Knowledge, ListFiles};
 pub use summary::{PartySummary, changes_dom, merge_summaries};
+pub use techniques::technique_of;
 pub use walk::{graph_paths, load, walk};
 pub use why::{Explanation, Subject};

@@ -1,15 +1,19 @@
 //! The command line: parses it, runs a command, and picks the exit code.
 
+mod audit;
 mod crawl;
 mod diff;
 mod doctor;
 mod exit;
 mod fleet;
 mod graph;
+mod listing;
 mod log;
 mod output;
 mod progress;
 mod session;
+mod source;
+mod why;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -18,6 +22,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use exit::{Exit, OrUsage};
 
+use crate::analysis::{Knowledge, ListFiles};
 use crate::config::BrowserOptions;
 use crate::output::export::{self, ExportError, Format};
 use crate::scan::Scan;
@@ -30,9 +35,11 @@ Examples:
   webvac crawl ./public --depth 9 --strict       a site's own build, in CI
   webvac crawl --replay site.wacz                from an archive, with no network
   webvac graph why SCAN --request pixel.gif      what led to a request
-  webvac diff SCAN --fail-on third-parties       against the scan before it
+  webvac audit SCAN                              who tracks visitors, and how
+  webvac audit SCAN --policy privacy.policy      exit 1 on anything that it does not allow
+  webvac diff SCAN                               against the scan before it
 
-Exit codes: 0 done; 1 a page failed, a graph is invalid or scans differ; 2 bad usage or input;
+Exit codes: 0 done; 1 a page failed, a graph is invalid, scans differ or a policy is broken; 2 bad usage or input;
 3 could not run or go on; 130 and 143 interrupted.";
 
 /// Crawl pages in stock Chromium, and save for each a PageGraph and a structured record
@@ -63,7 +70,11 @@ enum Command {
         /// Formats to write, separated by commas
         #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true, required = true)]
         format: Vec<Format>,
+        #[command(flatten)]
+        lists: ListFiles,
     },
+    /// Say who tracks, fingerprints or records visitors, and check that against a policy
+    Audit(audit::AuditArgs),
     /// Answer a question from a graph, or from all of a scan's
     #[command(subcommand)]
     Graph(graph::Query),
@@ -89,7 +100,8 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Crawl(args) => block_on(crawl::crawl(*args)),
         Command::Resume(args) => block_on(crawl::resume(*args)),
-        Command::Export { scan, format } => export_scan(&scan, &format),
+        Command::Export { scan, format, lists } => export_scan(&scan, &format, &lists),
+        Command::Audit(args) => audit::run(&args),
         Command::Graph(query) => graph::run(query),
         Command::Diff(args) => diff::run(&args),
         Command::Queue(command) => block_on(fleet::run(command)),
@@ -124,7 +136,8 @@ fn schedule_as_batch() {
     }
 }
 
-fn export_scan(root: &std::path::Path, formats: &[Format]) -> anyhow::Result<Exit> {
+fn export_scan(root: &std::path::Path, formats: &[Format], lists: &ListFiles) -> anyhow::Result<Exit> {
+    let knowledge = Knowledge::read(lists).or_usage()?;
     let (scan, mut meta) = Scan::open(root).or_usage()?;
     let _lock = scan.lock()?;
     let soundness = scan.check_pages(&meta);
@@ -133,7 +146,7 @@ fn export_scan(root: &std::path::Path, formats: &[Format]) -> anyhow::Result<Exi
         meta.counts = crate::output::recount(&scan, &meta)?;
     }
     let existing = if soundness.is_ok() { export::Existing::Replace } else { export::Existing::Keep };
-    let paths = match export::export(&scan, &meta, formats, existing) {
+    let paths = match export::export(&scan, &meta, formats, existing, &knowledge) {
         Err(error @ ExportError::NoWarc) => Err(error).or_usage()?,
         other => other?,
     };

@@ -5,9 +5,11 @@ mod frontier;
 mod job;
 mod redis;
 mod store;
+mod tables;
 
 pub use collect::collect;
 pub use frontier::QueueFrontier;
 pub use job::{Job, QueueError};
 pub use redis::{Queue, Status};
 pub use store::Store;
+pub use tables::write_tables;

@@ -2,7 +2,9 @@
 
 pub mod archive;
 pub mod export;
+pub mod findings;
 pub mod report;
 mod storage;
+pub mod tables;
 
 pub use storage::{Storage, recount};

@@ -7,6 +7,7 @@ mod layout;
 mod loading;
 mod meta;
 mod names;
+mod seeds;
 mod tally;
 
 pub use counts::{Counts, PageCounts};
@@ -15,4 +16,5 @@ pub use layout::{ARCHIVE_INDEX, Scan, ScanError};
 pub use loading::Loading;
 pub use meta::{Meta, Target, names_secrets};
 pub use names::{Folder, file_name, slug, view_of};
+pub use seeds::Ranks;
 pub use tally::Tally;

@@ -25,3 +25,8 @@ pub fn shortened(text: &str, limit: usize) -> String {
         None => text.into(),
     }
 }
+
+/// For a regular expression of our own.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("it is valid")
+}

@@ -8,3 +8,4 @@ mod wildcard;
 pub use key::{UrlKey, route};
 pub use party::*;
 pub use private::{AddressGuard, NamedOrigins};
+pub use wildcard::matches as wildcard_matches;

@@ -7,6 +7,7 @@ import { join } from "node:path";
 
 import { SITES, WEBVAC, crawlArgs, freePort, listOf, pagesOf, recordsOf, run, runNamed, scratch, start, startServer } from "./common.mjs";
 import { consent } from "./consent.mjs";
+import { findings } from "./findings.mjs";
 import { recordings } from "./recordings.mjs";
 import { serve } from "./server.mjs";
 import { wpt } from "./wpt.mjs";
@@ -150,5 +151,5 @@ async function replay() {
   console.log(`replay: pywb shows the dashboard's text and its ${(await shown(live)).images.length} images from webvac's own index, with the origin stopped`);
 }
 
-await runNamed({ graphs, brave, exports, archives, replay, recordings, wpt, consent });
+await runNamed({ graphs, brave, exports, archives, replay, recordings, wpt, consent, findings });
 server.close();

@@ -5,6 +5,8 @@ import assert from "node:assert/strict";
 import { resourceOf, rowsOf } from "./archives.mjs";
 import { WEBVAC, crawlArgs, recordsOf, run } from "./common.mjs";
 
+const DEFAULT_RUNS = 5;
+
 /**
  * Each page's distinct requests, third parties and cookies, as "page item".
  * @param {string} scan
@@ -42,8 +44,10 @@ export async function sight() {
   const wait = () => crawl("--dwell", "30s", "--timeout", "90s", "-j", "15");
   const waited = [await wait(), await wait()];
   assert.ok(waited[0].requests.size > 0);
-  const sides = { "the default": await crawl(), "--fast-forward 0": await crawl("--fast-forward", "0"), "a third real wait": await wait() };
-  for (const [side, facts] of Object.entries(sides)) {
+  /** @type {[string, () => ReturnType<typeof factsOf>][]} Now and then a page loads a whole other set of adverts or prefetches. */
+  const sides = [...Array(DEFAULT_RUNS).fill(["the default", crawl]), ["--fast-forward 0", () => crawl("--fast-forward", "0")], ["a third real wait", wait]];
+  for (const [side, visit] of sides) {
+    const facts = await visit();
     const figures = Object.keys(facts).map((kind) => `${kind}: ${compare(facts[kind], waited.map((each) => each[kind]))}`);
     console.log(`sight, ${side}: ${figures.join("; ")}`);
   }

@@ -1,5 +1,6 @@
 //! What an EasyList-style list would block, and what would then never have been asked for.
 
+use super::go_betweens::Natives;
 use super::{Analysis, Link};
 use crate::capture::ResourceKind;
 use crate::filters::{Asker, FilterLists, Filtered};
@@ -10,14 +11,19 @@ type Verdict = Option<(&'static str, String)>;
 
 impl Analysis<'_> {
     /// A verdict for each request. Gives none if there are no lists, and nothing was blocked during the visit.
-    pub(super) fn blocking(&self, lists: Option<&FilterLists>) -> Option<Vec<Verdict>> {
+    pub(super) fn blocking(&self) -> Option<Vec<Verdict>> {
+        let lists = self.knowledge.filters.as_ref();
         let rule =
             |index: usize| self.requests[index].blocked_by().map(String::from).or_else(|| self.rule_for(lists?, index));
         let rules: Vec<_> = (0..self.requests.len()).map(rule).collect();
+        let is_wrapper =
+            |script| [Natives::Network, Natives::Dom].into_iter().any(|natives| self.wraps(script, natives));
         let blocked_url = |link: Link| {
             let index = match link {
                 Link::Request(index) => index,
                 Link::Script(node) => self.scripts.get(&node)?.request?,
+                // Without a wrapper, its callers would reach the browser's own function.
+                Link::Relayed { by, .. } if self.is_library(by) || !is_wrapper(by) => self.scripts.get(&by)?.request?,
                 Link::Document(root) => *self.navigations.get(&root)?,
                 _ => return None,
             };
@@ -40,7 +46,7 @@ impl Analysis<'_> {
         (lists.is_some() || rules.iter().any(Option::is_some)).then(|| (0..rules.len()).map(verdict).collect())
     }
 
-    fn rule_for(&self, lists: &FilterLists, index: usize) -> Option<String> {
+    pub(super) fn rule_for(&self, lists: &FilterLists, index: usize) -> Option<String> {
         let (request, graph) = (&self.requests[index], &self.page.graph);
         let mut source = self.frame_of(request.start());
         let mut asker = match graph[request.requester].kind {

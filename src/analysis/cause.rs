@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use petgraph::visit::EdgeRef;
 
-use super::joined::{Analysis, Drawn, Link, URL_ATTRIBUTES};
+use super::joined::{Analysis, Drawn, Link, URL_ATTRIBUTES, edge_id};
 use crate::capture::ResourceKind;
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
 use crate::text::shortened;
@@ -15,12 +15,17 @@ pub const MAX_CHAIN: usize = 100;
 /// How the step before depends on this one, and this one.
 pub type Step = (&'static str, Link);
 
-impl Analysis<'_> {
+impl<'a> Analysis<'a> {
     /// What an edge's source stands for.
-    pub fn actor(&self, source: NodeIndex, edge: &Edge) -> Link {
+    pub fn actor(&self, source: NodeIndex, edge: &'a Edge) -> Link {
+        self.actor_on(source, edge, "")
+    }
+
+    /// For a request or a call, whose URL or API helps to say who wanted it.
+    pub(super) fn actor_on(&self, source: NodeIndex, edge: &'a Edge, target: &'a str) -> Link {
         match self.page.graph[source].kind {
             _ if edge.text(Key::Attribution) == "unknown" => Link::Unknown,
-            NodeType::Script => Link::Script(source),
+            NodeType::Script => self.relayed(source, edge, target),
             NodeType::DomRoot => Link::Document(source),
             NodeType::Parser => self.frame_of(edge).map_or(Link::Unknown, Link::Document),
             NodeType::HtmlElement | NodeType::FrameOwner => Link::Element(source, edge.id),
@@ -39,6 +44,7 @@ impl Analysis<'_> {
                     self.actor(source, &graph[edge]),
                 ))
             }
+            Link::Relayed { wanted_by, .. } => Some(("on behalf of", Link::Script(wanted_by))),
             Link::Element(node, before) => Some(self.cause_of_element(node, before)),
             Link::Document(root) => match self.owner_of(root) {
                 Some((edge, owner)) => Some(("shown in", Link::Element(owner, graph[edge].id))),
@@ -57,7 +63,7 @@ impl Analysis<'_> {
         let sheet = self.requests_for(start.text(Key::Initiator)).find(is_sheet);
         let script = start.data.int(Key::InitiatorScript).and_then(|id| self.by_script_id.get(&id));
         let element = start.data.int(Key::Element).and_then(|id| self.dom.get(&id));
-        Some(match (sheet, script, element, self.actor(request.requester, start)) {
+        Some(match (sheet, script, element, self.actor_on(request.requester, start, request.url())) {
             (Some(sheet), ..) => ("named by", Link::Request(sheet)),
             (_, Some(&script), ..) => ("requested by", Link::Script(script)),
             (_, _, Some(&element), _) => ("requested by", Link::Element(element, start.id)),
@@ -86,7 +92,11 @@ impl Analysis<'_> {
             Some((relation, (edge, source))) => (relation, self.actor(source, &graph[edge])),
             None => origin,
         };
-        if setter == origin.1 || matches!(setter, Link::Document(_)) { origin } else { (relation, setter) }
+        if setter.author() == origin.1.author() || matches!(setter, Link::Document(_)) {
+            origin
+        } else {
+            (relation, setter)
+        }
     }
 
     /// The edge that gave an element the URL or handler which it used in the edge with this id.
@@ -146,7 +156,7 @@ impl Analysis<'_> {
             Link::Request(index) => {
                 format!("{} request for {}", self.requests[index].kind_name(), self.requests[index].url())
             }
-            Link::Script(node) => {
+            Link::Script(node) | Link::Relayed { by: node, .. } => {
                 match self.scripts.get(&node).map(|script| script.url).filter(|url| !url.is_empty()) {
                     Some(url) => format!("script {}", shortened(url, 300)),
                     None => {
@@ -173,8 +183,10 @@ impl Analysis<'_> {
     /// The graph's own id for a link.
     pub fn id_of(&self, link: Link) -> Option<String> {
         match link {
-            Link::Request(index) => Some(format!("e{}", self.requests[index].start().id)),
-            Link::Script(node) | Link::Element(node, _) | Link::Document(node) => Some(self.id(node)),
+            Link::Request(index) => Some(edge_id(self.requests[index].start())),
+            Link::Script(node) | Link::Relayed { by: node, .. } | Link::Element(node, _) | Link::Document(node) => {
+                Some(self.id(node))
+            }
             Link::Unknown => None,
         }
     }

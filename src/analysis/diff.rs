@@ -2,7 +2,6 @@
 
 mod change;
 mod facts;
-mod stable;
 
 use std::collections::BTreeMap;
 

@@ -1,21 +1,31 @@
 //! Joins a graph's edges into requests and scripts, on which every query builds.
 
+use std::cell::OnceCell;
+
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use petgraph::Direction;
 use petgraph::visit::EdgeRef;
 
+use super::knowledge::Knowledge;
 use crate::capture::{Header, ResourceKind};
 use crate::graph::{Edge, EdgeIndex, EdgeType, Key, NodeIndex, NodeType, PageGraph};
-use crate::urls::party_of_text;
+use crate::urls::{host_of_text, party_of_text};
 
 pub(super) const URL_ATTRIBUTES: [&str; 6] = ["src", "href", "srcset", "data", "poster", "srcdoc"];
+const REQUESTING_APIS: [&str; 4] =
+    ["XMLHttpRequest.open", "Window.fetch", "WorkerGlobalScope.fetch", "Navigator.sendBeacon"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
     /// An index into [`Analysis::requests`].
     Request(usize),
     Script(NodeIndex),
+    /// A wrapper or a shared library, as it acted for another script.
+    Relayed {
+        by: NodeIndex,
+        wanted_by: NodeIndex,
+    },
     /// As it stood before the edge with this id.
     Element(NodeIndex, u64),
     /// The document's HTML, by way of its parser.
@@ -23,13 +33,27 @@ pub enum Link {
     Unknown,
 }
 
+impl Link {
+    /// The actor as the graph has it.
+    pub fn innermost(self) -> Self {
+        if let Self::Relayed { by, .. } = self { Self::Script(by) } else { self }
+    }
+
+    /// The actor that wanted the thing done.
+    pub fn author(self) -> Self {
+        if let Self::Relayed { wanted_by, .. } = self { Self::Script(wanted_by) } else { self }
+    }
+}
+
 /// An edge and its source.
 pub type Drawn = (EdgeIndex, NodeIndex);
 
 pub struct Analysis<'a> {
     pub page: &'a PageGraph,
-    /// The page's own party.
+    pub(super) knowledge: &'a Knowledge,
+    /// The page's own party, and its host.
     pub party: String,
+    pub(super) host: String,
     pub requests: Vec<Request<'a>>,
     pub scripts: IndexMap<NodeIndex, Script<'a>>,
     pub(super) dom: HashMap<i64, NodeIndex>,
@@ -38,6 +62,8 @@ pub struct Analysis<'a> {
     by_url: HashMap<&'a str, Vec<usize>>,
     /// The request that brought each document.
     pub(super) navigations: HashMap<NodeIndex, usize>,
+    /// The calls that name a URL to request, oldest first, each with its caller.
+    pub(super) network_calls: Vec<(NodeIndex, &'a Edge)>,
 }
 
 pub struct Request<'a> {
@@ -53,7 +79,12 @@ pub struct Script<'a> {
     /// The request that brought it.
     pub request: Option<usize>,
     pub party: String,
+    /// The host within that party.
+    pub host: String,
     pub frame: Option<NodeIndex>,
+    pub(super) is_library: OnceCell<bool>,
+    /// Whether it replaces each kind of native.
+    pub(super) wraps: [OnceCell<bool>; 4],
 }
 
 impl<'a> Request<'a> {
@@ -87,6 +118,11 @@ impl<'a> Request<'a> {
         ResourceKind::from_graph_name(self.kind_name())
     }
 
+    /// Each hop that was answered, with the edge that holds its response.
+    pub fn responses(&self) -> impl Iterator<Item = (&'a str, &'a Edge)> {
+        self.hops.iter().map(|(_, url)| *url).zip(self.hops.iter().skip(1).map(|(edge, _)| *edge).chain(self.answer))
+    }
+
     pub fn size(&self) -> Option<i64> {
         self.answer?.data.int(Key::Size).filter(|size| *size >= 0)
     }
@@ -96,9 +132,14 @@ pub fn headers_of(edge: &Edge, key: Key) -> Vec<Header> {
     serde_json::from_str(edge.text(key)).unwrap_or_default()
 }
 
+/// A request's body, or as much of it as the graph has.
+pub fn body_of(hop: &Edge) -> &str {
+    hop.data.text(Key::Body).unwrap_or(hop.text(Key::BodyExcerpt))
+}
+
 impl<'a> Analysis<'a> {
     /// With no scripts yet, as finding their parties needs the causes.
-    pub(super) fn join(page: &'a PageGraph) -> Self {
+    pub(super) fn join(page: &'a PageGraph, knowledge: &'a Knowledge) -> Self {
         let party = party_of_text(&page.description.url).unwrap_or_else(|| page.description.url.clone());
         let by_script_id = page
             .nodes_of(NodeType::Script)
@@ -106,6 +147,8 @@ impl<'a> Analysis<'a> {
             .collect();
         let mut this = Self {
             page,
+            knowledge,
+            host: host_of_text(&page.description.url).unwrap_or_else(|| party.clone()),
             party,
             requests: Vec::new(),
             scripts: IndexMap::new(),
@@ -113,6 +156,7 @@ impl<'a> Analysis<'a> {
             by_script_id,
             by_url: HashMap::default(),
             navigations: HashMap::default(),
+            network_calls: Vec::new(),
         };
         this.join_requests();
         // Of a document's requests the first brought it, and is to win.
@@ -138,6 +182,9 @@ impl<'a> Analysis<'a> {
                 }
                 EdgeType::RequestComplete | EdgeType::RequestError => {
                     open.get(id()).into_iter().for_each(|&index| self.requests[index].answer = Some(edge))
+                }
+                EdgeType::JsCall if REQUESTING_APIS.contains(&self.page.graph[target].text(Key::Method)) => {
+                    self.network_calls.push((source, edge))
                 }
                 _ => {}
             }
@@ -176,6 +223,20 @@ impl<'a> Analysis<'a> {
         edges
     }
 
+    /// Each call of a watched API, with the node that made it and the API's name.
+    pub(super) fn calls(&self) -> impl Iterator<Item = (NodeIndex, &'a Edge, &'a str)> + use<'a> {
+        let page = self.page;
+        let calls = page.edges().filter(|(_, edge, _)| edge.kind == EdgeType::JsCall);
+        calls.map(|(source, edge, target)| (source, edge, page.graph[target].text(Key::Method)))
+    }
+
+    /// In Unix seconds, by the page's clock. A graph's date is the real one of its end.
+    pub(super) fn time_of(&self, edge: &Edge) -> f64 {
+        let description = &self.page.description;
+        let end = description.date + self.page.count("fast_forwarded_ms") as f64 / 1000.0;
+        end - description.duration_ms.saturating_sub(edge.timestamp) as f64 / 1000.0
+    }
+
     pub fn id(&self, node: NodeIndex) -> String {
         format!("n{}", self.page.graph[node].id)
     }
@@ -199,4 +260,8 @@ impl<'a> Analysis<'a> {
         }
         attributes
     }
+}
+
+pub fn edge_id(edge: &Edge) -> String {
+    format!("e{}", edge.id)
 }

@@ -1,20 +1,28 @@
 //! Says where each script came from, and which party anything belongs to.
 
 use std::cell::LazyCell;
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use petgraph::visit::EdgeRef;
 
 use super::joined::{Analysis, Link, Script};
+use super::knowledge::{Knowledge, Ownership, registrable};
 use crate::capture::{ResourceKind, body_hash};
-use crate::graph::{EdgeType, Key, NodeIndex, NodeType, PageGraph};
-use crate::urls::party_of_text;
+use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType, PageGraph};
+use crate::urls::host_of_text;
 
 const UNKNOWN_PARTY: &str = "(unknown)";
 
 impl<'a> Analysis<'a> {
+    /// With only the built-in tables.
     pub fn new(page: &'a PageGraph) -> Self {
-        let mut this = Self::join(page);
+        static BUILT_IN: LazyLock<Knowledge> = LazyLock::new(Knowledge::default);
+        Self::knowing(page, &BUILT_IN)
+    }
+
+    pub fn knowing(page: &'a PageGraph, knowledge: &'a Knowledge) -> Self {
+        let mut this = Self::join(page, knowledge);
         let by_hash: HashMap<_, _> = this
             .requests
             .iter()
@@ -46,11 +54,12 @@ impl<'a> Analysis<'a> {
             ("", "external file" | "module") => requested().unwrap_or_default(),
             (url, _) => url,
         };
-        let behind = || self.actor_behind(Link::Script(node)).map(|actor| self.party_of(actor));
+        let behind = || self.actor_behind(Link::Script(node)).map(|actor| self.host_of(actor.author()));
         let request = self.request_behind(node, url);
         let served_from = request.map_or(url, |request| self.requests[request].last_url());
-        let party = party_of_text(served_from).or_else(behind).unwrap_or_else(|| self.party.clone());
-        Script { url, request, party, frame }
+        let host = host_of_text(served_from).or_else(behind).unwrap_or_else(|| self.host.clone());
+        let (is_library, wraps) = Default::default();
+        Script { url, request, party: self.party_at(&host), host, frame, is_library, wraps }
     }
 
     /// One URL can redirect to another party each time, so this is the request that brought this very script.
@@ -67,16 +76,50 @@ impl<'a> Analysis<'a> {
         own.or_else(|| real.clone().find(brought_source)).or_else(|| for_code.next())
     }
 
-    pub fn party_of(&self, link: Link) -> String {
+    pub fn host_of(&self, link: Link) -> String {
         let found = match link {
-            Link::Script(node) => self.scripts.get(&node).map(|script| script.party.clone()),
-            Link::Request(index) => party_of_text(self.requests[index].url()),
-            Link::Document(root) => {
-                [Key::Url, Key::SecurityOrigin].iter().find_map(|key| party_of_text(self.page.graph[root].text(*key)))
+            Link::Script(node) | Link::Relayed { by: node, .. } => {
+                self.scripts.get(&node).map(|script| script.host.clone())
             }
-            Link::Element(..) => self.actor_behind(link).map(|actor| self.party_of(actor)),
+            Link::Request(index) => host_of_text(self.requests[index].url()),
+            Link::Document(root) => {
+                [Key::Url, Key::SecurityOrigin].iter().find_map(|key| host_of_text(self.page.graph[root].text(*key)))
+            }
+            Link::Element(..) => self.actor_behind(link).map(|actor| self.host_of(actor.author())),
             Link::Unknown => Some(UNKNOWN_PARTY.into()),
         };
-        found.unwrap_or_else(|| self.party.clone())
+        found.unwrap_or_else(|| self.host.clone())
+    }
+
+    pub fn party_of(&self, link: Link) -> String {
+        self.party_at(&self.host_of(link))
+    }
+
+    pub fn party_at(&self, host: &str) -> String {
+        if host == self.host { &self.party } else { registrable(host) }.into()
+    }
+
+    pub fn ownership(&self, host: &str) -> Ownership<'a> {
+        self.knowledge.ownership(host)
+    }
+
+    /// Whether a host belongs to someone other than the site's owner.
+    pub(super) fn is_outsider(&self, host: &str) -> bool {
+        host != UNKNOWN_PARTY && !self.knowledge.have_one_owner(host, &self.host)
+    }
+
+    /// Each hop to a third party, with its request and its host. The way to the page itself is none.
+    pub(super) fn third_party_hops(&self) -> impl Iterator<Item = (usize, &'a Edge, String)> {
+        let is_the_page = |index: usize| {
+            self.requests[index].kind() == ResourceKind::Document && self.cause(Link::Request(index)).is_none()
+        };
+        let hops_of = |index: usize| {
+            self.requests[index]
+                .sent_hops()
+                .iter()
+                .filter_map(move |(edge, url)| Some((index, *edge, host_of_text(url)?)))
+        };
+        let hops = (0..self.requests.len()).filter(move |&index| !is_the_page(index)).flat_map(hops_of);
+        hops.filter(|(.., host)| registrable(host) != self.party)
     }
 }

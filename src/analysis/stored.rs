@@ -1,17 +1,18 @@
 //! Storage accesses and HTTP cookies as one list.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 use url::Url;
 
-use super::cookies::{date, is_deletion, is_refused};
+use super::cookie_line::{CookieLine, Setting, date};
 use super::joined::headers_of;
 use super::{Analysis, Link};
 use crate::capture::{Headers, SetCookie, cookie_in};
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType, Splice};
-use crate::urls::{is_web, party_of, party_of_text};
+use crate::text::shortened;
+use crate::urls::{is_web, party_of};
 
 pub struct Access<'a> {
     pub edge: &'a Edge,
@@ -21,12 +22,37 @@ pub struct Access<'a> {
     pub value: Option<Arc<str>>,
     /// For an HTTP cookie, the request whose response set it.
     pub actor: Link,
-    pub party: String,
+    /// That of the script that wanted it, or of the server.
+    pub host: String,
+    /// For a line that sets or deletes a cookie, or would have.
+    pub cookie: Option<CookieLine>,
+    pub refusal: Option<String>,
 }
 
 impl Access<'_> {
-    fn sets_cookie(&self) -> bool {
-        self.area == "cookie" && self.action == "set"
+    /// Such as `cookie` or `local storage`.
+    pub fn source(&self) -> &'static str {
+        match self.area {
+            "local" => "local storage",
+            "session" => "session storage",
+            other => other,
+        }
+    }
+
+    /// What makes two writes of a cookie writes of the same one.
+    pub fn identity(&self) -> Option<(String, String, String, bool)> {
+        let cookie = self.cookie.as_ref()?;
+        Some((self.key.clone(), cookie.domain.clone(), cookie.path.clone(), cookie.partitioned))
+    }
+
+    /// Makes a write of a cookie what it really is.
+    fn with_line(self, cookie: CookieLine, refusal: Option<String>) -> Self {
+        let action = match refusal {
+            Some(_) => "blocked",
+            None if cookie.is_deletion() => "delete",
+            None => "set",
+        };
+        Self { action, cookie: Some(cookie), refusal, ..self }
     }
 
     /// Without a cookie's attributes.
@@ -36,9 +62,16 @@ impl Access<'_> {
     }
 }
 
-/// The last value of each item, by its area, document and key.
+/// A page can read or extend a large item without end, and its graph then has only the changes.
+const MAX_BYTES_OF_WHOLE_VALUES: usize = 64 << 20;
+const CHARACTERS_PAST_THAT: usize = 1000;
+
 #[derive(Default)]
-struct StoredValues<'a>(HashMap<(NodeIndex, Option<i64>, &'a str), Arc<str>>);
+struct StoredValues<'a> {
+    /// By area, document and key.
+    last: HashMap<(NodeIndex, Option<i64>, &'a str), String>,
+    bytes_given: usize,
+}
 
 impl<'a> StoredValues<'a> {
     fn of(&mut self, area: NodeIndex, edge: &'a Edge) -> Option<Arc<str>> {
@@ -47,17 +80,15 @@ impl<'a> StoredValues<'a> {
             Ok(Value::Null) => return None,
             _ => edge.text(Key::Value).to_owned(),
         };
-        let last = self.0.entry((area, edge.data.int(Key::FrameId), edge.text(Key::Key))).or_default();
-        match Splice::of(edge) {
-            None => *last = given.into(),
-            Some(splice) if splice.changes(last, &given) => {
-                let mut whole = last.to_string();
-                splice.apply(&mut whole, &given);
-                *last = whole.into();
-            }
-            Some(_) => {}
+        let last = self.last.entry((area, edge.data.int(Key::FrameId), edge.text(Key::Key))).or_default();
+        let splice = Splice::of(edge);
+        match splice {
+            None => *last = given,
+            Some(splice) => splice.apply(last, &given),
         }
-        Some(last.clone())
+        self.bytes_given += last.len();
+        let is_cut = splice.is_some() && self.bytes_given > MAX_BYTES_OF_WHOLE_VALUES;
+        Some(if is_cut { shortened(last, CHARACTERS_PAST_THAT).into() } else { last.as_str().into() })
     }
 }
 
@@ -67,17 +98,12 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn cookies_set(&self) -> impl Iterator<Item = Access<'a>> {
-        self.accesses_to(|area| area == NodeType::CookieJar).into_iter().filter(Access::sets_cookie)
+        self.accesses_to(|area| area == NodeType::CookieJar).into_iter().filter(|access| access.action == "set")
     }
 
-    fn accesses_to(&self, is_wanted: fn(NodeType) -> bool) -> Vec<Access<'a>> {
+    pub(super) fn accesses_to(&self, is_wanted: fn(NodeType) -> bool) -> Vec<Access<'a>> {
         let (mut accesses, mut values) = (Vec::<Access>::new(), StoredValues::default());
-        let mut contexts = HashMap::new();
-        let mut refuses = |line: &str, edge: &Edge| {
-            let root = self.frame_of(edge)?;
-            let (origin, is_cross_site) = contexts.entry(root).or_insert_with(|| self.cookie_context(root)).as_ref()?;
-            Some(is_refused(line, origin, *is_cross_site))
-        };
+        let mut settings = HashMap::new();
         for (source, edge, target) in self.page.edges() {
             let holder = if edge.kind == EdgeType::StorageReadResult { source } else { target };
             let action = match edge.kind {
@@ -102,43 +128,54 @@ impl<'a> Analysis<'a> {
                 _ => "session",
             };
             let (actor, value) = (self.actor(source, edge), values.of(holder, edge));
-            let action = match value.as_deref().filter(|_| (area, action) == ("cookie", "set")) {
-                Some(line) if refuses(line, edge) == Some(true) => "blocked",
-                Some(line) if is_deletion(line, self.time_of(edge)) => "delete",
-                _ => action,
-            };
-            accesses.push(Access {
-                edge,
-                area,
-                action,
-                key: edge.text(Key::Key).into(),
-                value,
-                actor,
-                party: self.party_of(actor),
-            });
+            let (key, host) = (edge.text(Key::Key).into(), self.host_of(actor.author()));
+            let mut access = Access { edge, area, action, key, value, actor, host, cookie: None, refusal: None };
+            if (area, action) == ("cookie", "set")
+                && let Some(root) = self.frame_of(edge).or(self.page.page_root())
+                && let Some(setting) = settings.entry(root).or_insert_with(|| self.cookie_setting(root))
+            {
+                let line = format!("{}={}", access.key, access.value.as_deref().unwrap_or_default());
+                let cookie = CookieLine::read(&line, &setting.url, self.time_of(edge));
+                let refusal = cookie.refusal(&line, setting).map(String::from);
+                access = access.with_line(cookie, refusal);
+            }
+            accesses.push(access);
         }
         for (index, request) in self.requests.iter().enumerate() {
-            let responses = request.hops.iter().skip(1).map(|(edge, _)| *edge).chain(request.answer);
-            for (edge, (_, url)) in responses.zip(&request.hops) {
-                let cookies = self.http_cookies(edge);
-                let key = if edge.kind == EdgeType::RequestRedirect { Key::ResponseHeaders } else { Key::Headers };
-                let headers = if cookies.is_empty() { Headers::default() } else { Headers(headers_of(edge, key)) };
-                // The browser measures an expiry by the server's clock.
-                let now = headers.get("date").and_then(date).map_or(self.time_of(edge), |date| date as f64);
-                let mut lines: Vec<_> = set_cookie_lines(&headers).collect();
-                accesses.extend(cookies.into_iter().map(|cookie| Access {
-                    edge,
-                    area: "cookie",
-                    action: take_action(&cookie, &mut lines, now),
-                    key: cookie.name,
-                    value: Some(cookie.value.into()),
-                    actor: Link::Request(index),
-                    party: party_of_text(url).unwrap_or_default(),
-                }));
-            }
+            request.responses().for_each(|(url, edge)| self.add_http_cookies(index, url, edge, &mut accesses));
         }
         accesses.sort_by_key(|access| access.edge.id);
+        refuse_overwrites_by_scripts(&mut accesses);
         accesses
+    }
+
+    fn add_http_cookies(&self, request: usize, url: &str, edge: &'a Edge, accesses: &mut Vec<Access<'a>>) {
+        let cookies = self.http_cookies(edge);
+        let Some(url) = cookies.first().and_then(|_| Url::parse(url).ok()) else { return };
+        let key = if edge.kind == EdgeType::RequestRedirect { Key::ResponseHeaders } else { Key::Headers };
+        let headers = Headers(headers_of(edge, key));
+        // The browser measures an expiry by the server's clock.
+        let now = headers.get("date").and_then(date).map_or(self.time_of(edge), |date| date as f64);
+        let mut lines: Vec<_> = set_cookie_lines(&headers).collect();
+        for SetCookie { name, value, accepted, blocked } in cookies {
+            // It takes its own line, as another may move the same cookie to a new path.
+            let own = lines.iter().position(|line| cookie_in(line) == (&*name, &*value));
+            let line = CookieLine::read(own.map_or("", |at| lines.remove(at)), &url, now);
+            let (actor, host) = (Link::Request(request), url.host_str().unwrap_or_default().into());
+            let value = Some(value.into());
+            let access = Access {
+                edge,
+                area: "cookie",
+                action: "set",
+                key: name,
+                value,
+                actor,
+                host,
+                cookie: None,
+                refusal: None,
+            };
+            accesses.push(access.with_line(line, (!accepted).then(|| blocked.join(", "))));
+        }
     }
 
     /// Brave's files have only the headers.
@@ -153,8 +190,7 @@ impl<'a> Analysis<'a> {
         set_cookie_lines(&Headers(headers_of(edge, Key::Headers))).map(cookie).collect()
     }
 
-    /// A document's origin, and whether another site holds its frame.
-    fn cookie_context(&self, root: NodeIndex) -> Option<(Url, bool)> {
+    fn cookie_setting(&self, root: NodeIndex) -> Option<Setting> {
         let origin_of = |root: NodeIndex| {
             let mut written = [Key::Url, Key::SecurityOrigin].into_iter().map(|key| self.page.graph[root].text(key));
             written.find_map(|text| Url::parse(text).ok().filter(is_web))
@@ -163,14 +199,8 @@ impl<'a> Analysis<'a> {
         let site = (origin.scheme(), party_of(&origin));
         let is_cross_site =
             self.documents_above(root).filter_map(origin_of).any(|above| (above.scheme(), party_of(&above)) != site);
-        Some((origin, is_cross_site))
-    }
-
-    /// In Unix seconds, by the page's clock. A graph's date is the real one of its end.
-    fn time_of(&self, edge: &Edge) -> f64 {
-        let description = &self.page.description;
-        let end = description.date + self.page.count("fast_forwarded_ms") as f64 / 1000.0;
-        end - description.duration_ms.saturating_sub(edge.timestamp) as f64 / 1000.0
+        let blocks_third_parties = self.page.description.notes.contains_key("third_party_cookies");
+        Some(Setting { url: origin, is_cross_site, blocks_third_parties })
     }
 }
 
@@ -178,12 +208,19 @@ fn set_cookie_lines(headers: &Headers) -> impl Iterator<Item = &str> {
     headers.all("set-cookie").flat_map(str::lines)
 }
 
-/// Takes the cookie's own line, as another may move the same cookie to a new path.
-fn take_action(cookie: &SetCookie, lines: &mut Vec<&str>, now: f64) -> &'static str {
-    let own = lines.iter().position(|line| cookie_in(line) == (&*cookie.name, &*cookie.value));
-    match own.map(|at| lines.remove(at)) {
-        _ if !cookie.accepted => "blocked",
-        Some(line) if is_deletion(line, now) => "delete",
-        _ => "set",
+/// A script cannot change or delete an `HttpOnly` cookie.
+fn refuse_overwrites_by_scripts(accesses: &mut [Access]) {
+    let mut guarded = HashSet::new();
+    for access in accesses.iter_mut().filter(|access| access.refusal.is_none()) {
+        let Some(identity) = access.identity() else { continue };
+        if !matches!(access.actor, Link::Request(_)) {
+            if guarded.contains(&identity) {
+                (access.action, access.refusal) = ("blocked", Some("OverwriteHttpOnly".into()));
+            }
+        } else if access.action == "set" && access.cookie.as_ref().is_some_and(|cookie| cookie.http_only) {
+            guarded.insert(identity);
+        } else {
+            guarded.remove(&identity);
+        }
     }
 }

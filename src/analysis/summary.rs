@@ -5,13 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Analysis, Link, technique_of};
-use crate::graph::{EdgeType, Key, NodeType};
+use super::{Analysis, Link};
+use crate::graph::{Edge, EdgeType, Key, NodeType};
 use crate::urls::party_of_text;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct PartySummary {
     pub party: String,
+    pub owner: Option<String>,
     pub third_party: bool,
     pub pages: u64,
     pub scripts: u64,
@@ -21,6 +22,7 @@ pub struct PartySummary {
     pub cookies: BTreeSet<String>,
     /// By its scripts.
     pub dom_changes: u64,
+    /// By those of its scripts that fingerprint.
     pub fingerprinting_calls: u64,
     pub techniques: BTreeSet<&'static str>,
 }
@@ -47,15 +49,14 @@ impl Analysis<'_> {
         for (node, actor) in actors {
             let summary = parties.entry(self.party_of(actor)).or_default();
             summary.scripts += u64::from(actor != Link::Unknown);
-            for (edge, target) in self.edges_from(node) {
-                let technique = (edge.kind == EdgeType::JsCall)
-                    .then(|| technique_of(self.page.graph[target].text(Key::Method)))
-                    .flatten();
-                summary.dom_changes += u64::from(changes_dom(edge.kind));
-                summary.fingerprinting_calls +=
-                    technique.map_or(0, |_| edge.data.int(Key::Repeats).unwrap_or_default().max(0) as u64 + 1);
-                summary.techniques.extend(technique);
-            }
+            summary.dom_changes +=
+                self.edges_from(node).iter().filter(|(edge, _)| changes_dom(edge.kind)).count() as u64;
+        }
+        for found in self.fingerprinters() {
+            let summary = parties.entry(self.party_of(found.script)).or_default();
+            let times = |call: &Edge| call.data.int(Key::Repeats).unwrap_or_default().max(0) as u64 + 1;
+            summary.fingerprinting_calls += found.calls.iter().map(|(_, call)| times(call)).sum::<u64>();
+            summary.techniques.extend(found.techniques_of_calls());
         }
         for request in &self.requests {
             for (hop, (_, url)) in request.sent_hops().iter().enumerate() {
@@ -67,10 +68,11 @@ impl Analysis<'_> {
             }
         }
         for access in self.cookies_set() {
-            parties.entry(access.party).or_default().cookies.insert(access.key);
+            parties.entry(self.party_at(&access.host)).or_default().cookies.insert(access.key);
         }
         merge_summaries(parties.into_iter().map(|(party, summary)| PartySummary {
             third_party: party != self.party,
+            owner: self.ownership(&party).owner.map(String::from),
             party,
             pages: 1,
             ..summary
@@ -82,8 +84,12 @@ impl Analysis<'_> {
 pub fn merge_summaries(summaries: impl IntoIterator<Item = PartySummary>) -> Vec<PartySummary> {
     let mut merged: IndexMap<_, PartySummary> = IndexMap::new();
     for one in summaries {
-        let empty =
-            || PartySummary { party: one.party.clone(), third_party: one.third_party, ..PartySummary::default() };
+        let empty = || PartySummary {
+            party: one.party.clone(),
+            owner: one.owner.clone(),
+            third_party: one.third_party,
+            ..PartySummary::default()
+        };
         let all = merged.entry((one.party.clone(), one.third_party)).or_insert_with(empty);
         all.pages += one.pages;
         all.scripts += one.scripts;

@@ -2,10 +2,14 @@
 
 use std::cell::LazyCell;
 
+use indexmap::IndexMap;
 use scraper::{Html, Selector};
 use serde::Serialize;
 
 use super::cause::MAX_CHAIN;
+use super::flows::Flow;
+use super::joined::edge_id;
+use super::stored::Access;
 use super::{Analysis, Link};
 use crate::graph::{Key, NodeIndex, NodeType, Replay};
 use crate::text::shortened;
@@ -42,26 +46,16 @@ pub struct Leak {
     pub url: String,
     pub party: String,
     pub place: &'static str,
+    pub token: String,
+    pub encoding: String,
 }
 
 impl Analysis<'_> {
     pub fn why(&self, subject: &Subject) -> Vec<Explanation> {
-        let mut writes = self.accesses();
-        writes.retain(|access| matches!((access.area, access.action), (_, "set" | "blocked") | ("cookie", "delete")));
-        let name_of = |access: &super::stored::Access| {
-            format!("{}{} {}", access.area, if access.area == "cookie" { "" } else { " storage" }, access.key)
-        };
-        let is_asked = |&index: &usize| match subject {
-            Subject::Request(text) => self.requests[index].hops.iter().any(|(_, url)| url.contains(text)),
-            _ => true,
-        };
-        let asked = (0..self.requests.len()).filter(is_asked);
-        let sent = LazyCell::new(|| self.sent_in(asked.clone()));
-        let leaks = |access| {
-            self.leaks_of(access, &sent).into_iter().map(move |(hop, place)| {
-                (hop.request, Leak { stored: name_of(access), url: hop.url.into(), party: hop.party.clone(), place })
-            })
-        };
+        let accesses = LazyCell::new(|| self.accesses());
+        let sent = LazyCell::new(|| self.all_sent());
+        let asked_for = if let Subject::Stored(name) = subject { Some(&**name) } else { None };
+        let flows = LazyCell::new(|| self.flows(&accesses, &sent, asked_for));
         let explain = |link| Explanation {
             subject: self.describe(link),
             id: self.id_of(link),
@@ -69,41 +63,68 @@ impl Analysis<'_> {
             leaks: Vec::new(),
         };
         match subject {
-            Subject::Request(_) => {
-                let mut found: indexmap::IndexMap<_, _> =
-                    asked.clone().map(|index| (index, explain(Link::Request(index)))).collect();
-                let mut traced = std::collections::HashSet::new();
-                let distinct = writes.iter().filter(|access| traced.insert((access.area, &access.key, &access.value)));
-                for (index, leak) in distinct.take(if found.is_empty() { 0 } else { 1000 }).flat_map(leaks) {
-                    found.entry(index).and_modify(|explanation| explanation.leaks.push(leak));
+            Subject::Request(text) => {
+                let is_asked = |&index: &usize| self.requests[index].hops.iter().any(|(_, url)| url.contains(text));
+                let mut found: IndexMap<_, _> = (0..self.requests.len())
+                    .filter(is_asked)
+                    .map(|index| (index, explain(Link::Request(index))))
+                    .collect();
+                for flow in if found.is_empty() { &[][..] } else { &flows } {
+                    found.entry(flow.sent.request).and_modify(|explanation| explanation.leaks.push(self.leak(flow)));
                 }
                 found.into_values().collect()
             }
             Subject::Stored(name) => {
-                let explain = |access| Explanation {
-                    subject: format!(
-                        "{} = {}",
-                        name_of(access),
-                        shortened(access.value.as_deref().unwrap_or_default(), 80)
-                    ),
-                    id: Some(format!("e{}", access.edge.id)),
-                    chain: self.causes(
-                        Some(match access.action {
-                            "set" => "set by",
-                            "delete" => "deleted by",
-                            _ => "refused from",
-                        }),
-                        access.actor,
-                    ),
-                    leaks: leaks(access).map(|(_, leak)| leak).collect(),
+                let is_write = |access: &&Access| {
+                    matches!((access.area, access.action), (_, "set" | "blocked") | ("cookie", "delete"))
                 };
-                writes.iter().filter(|access| access.key.trim() == name).map(explain).collect()
+                let writes = accesses.iter().filter(is_write).filter(|access| access.key.trim() == name);
+                writes.map(|access| self.explain_write(access, &flows)).collect()
             }
             Subject::Element(selector) => {
                 self.select(selector).into_iter().map(|node| explain(Link::Element(node, u64::MAX))).collect()
             }
             Subject::Script(text) => self.scripts_matching(text).into_iter().map(explain).collect(),
         }
+    }
+
+    fn explain_write(&self, access: &Access, flows: &[Flow]) -> Explanation {
+        let relation = match access.action {
+            "set" => "set by",
+            "delete" => "deleted by",
+            _ => "refused from",
+        };
+        let is_of_this_value = |flow: &&Flow| {
+            (flow.item.source, &flow.item.key) == (access.source(), &access.key)
+                && (flow.stored.is_some_and(|edge| edge.id == access.edge.id)
+                    || flow.sent.edge.id > access.edge.id && access.bare_value().contains(&flow.token))
+        };
+        let value = shortened(access.value.as_deref().unwrap_or_default(), 80);
+        Explanation {
+            subject: format!("{} {} = {value}", access.source(), access.key),
+            id: Some(edge_id(access.edge)),
+            chain: self.causes(Some(relation), access.actor),
+            leaks: flows.iter().filter(is_of_this_value).map(|flow| self.leak(flow)).collect(),
+        }
+    }
+
+    fn leak(&self, flow: &Flow) -> Leak {
+        Leak {
+            stored: format!("{} {}", flow.item.source, flow.item.key),
+            url: flow.sent.url.into(),
+            party: self.party_at(&flow.sent.host),
+            place: match flow.place {
+                "url" | "location" => "URL",
+                "body" => "body",
+                _ => "headers",
+            },
+            token: flow.token.clone(),
+            encoding: flow.encoding.clone(),
+        }
+    }
+
+    pub fn causes_in_words(&self, relation: Option<&'static str>, link: Link) -> Vec<String> {
+        self.causes(relation, link).into_iter().map(|cause| format!("{} {}", cause.relation, cause.name)).collect()
     }
 
     /// With `relation`, the link itself comes first.

@@ -3,6 +3,7 @@
 mod consent;
 mod download;
 mod finish;
+mod forms;
 mod idle;
 mod load;
 mod login;

@@ -2,6 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What `--fill-forms` types into each kind of field. They belong to nobody, and no page holds them by chance.
+pub const TYPED_VALUES: [(&str, &str); 4] = [
+    ("email", "kim.w7q2vz@example.com"),
+    ("password", "Vq7-marked-Zx42k"),
+    ("phone", "2025550147"),
+    ("text", "Kim Wqvzmarked"),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Choice {

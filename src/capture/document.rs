@@ -40,6 +40,8 @@ pub struct DocumentLog {
     pub popups: Vec<String>,
     /// Whether its responses came from archives.
     pub is_replayed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blocks_third_party_cookies: bool,
     /// Why the log stops short, if it does.
     pub ended_early: Option<String>,
     /// When the page's clock was put forward, and by how many milliseconds.

@@ -85,6 +85,9 @@ pub struct Hop {
     pub body: Option<Body>,
     /// The body itself, if it is a short text.
     pub body_text: Option<Text>,
+    /// Otherwise its start, if it is a longer or a compressed text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body_excerpt: Option<Text>,
     pub response: Option<Response>,
 }
 

@@ -81,7 +81,7 @@ impl Input {
         options: &CrawlOptions,
         replay: Option<&Replay>,
         servers: Option<&mut Servers>,
-    ) -> Result<(Vec<String>, Meta), Usage> {
+    ) -> Result<(Seeds, Meta), Usage> {
         let seeds = match replay {
             Some(replay) if self.urls.is_empty() && self.input.is_none() => Seeds::of_pages(replay.pages()),
             _ => Seeds::read(&self.urls, self.input.as_deref(), servers.filter(|_| replay.is_none())),
@@ -92,7 +92,7 @@ impl Input {
         let target = Target::new(&seeds.urls, seeds.local.as_deref(), options.label.as_deref());
         let mut meta = Meta::new(target, seeds.urls.first().cloned().unwrap_or(first), serde_json::json!(options));
         seeds.left_out().into_iter().for_each(|(reason, count)| meta.counts.skip(reason, count));
-        Ok((seeds.urls, meta))
+        Ok((seeds, meta))
     }
 }
 
@@ -112,7 +112,8 @@ struct Run {
 pub async fn crawl(mut args: CrawlArgs) -> anyhow::Result<Exit> {
     let (started, mut servers) = (Instant::now(), Servers::default());
     let replay = args.options.open_replay().or_usage()?;
-    let (seeds, mut meta) = args.input.read(&args.options, replay.as_deref(), Some(&mut servers))?;
+    let (Seeds { urls: seeds, ranks, .. }, mut meta) =
+        args.input.read(&args.options, replay.as_deref(), Some(&mut servers))?;
     let scan = Scan::plan(&args.output, &mut meta);
     let config = CrawlConfig::new(args.options, &args.private, &args.browser, replay, scan.scratch()).or_usage()?;
     let browsers = session::start_browser(&config, &seeds).await?;
@@ -123,7 +124,7 @@ pub async fn crawl(mut args: CrawlArgs) -> anyhow::Result<Exit> {
     scan.create(meta.used_secrets())?;
     let lock = scan.lock()?;
     meta.named_urls = seeds.len() as u64;
-    scan.write_seeds(seeds.iter().map(|url| config.secrets.text(url)))?;
+    scan.write_seeds(seeds.iter().map(|url| config.secrets.text(url)), &ranks)?;
     let pipeline = Pipeline::start(&args.private.pipeline)?;
     Run { scan, lock, meta, seeds, config, browsers, pipeline, signals, jsonl: args.jsonl, started }.finish().await
 }

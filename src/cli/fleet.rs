@@ -10,7 +10,7 @@ use super::crawl::Input;
 use super::exit::{Exit, OrUsage, Usage};
 use super::session::{self, Signals};
 use super::{log, output, progress};
-use crate::config::{BrowserOptions, CrawlConfig, CrawlOptions, PrivateOptions, Span};
+use crate::config::{BrowserOptions, CrawlConfig, CrawlOptions, PrivateOptions, Seeds, Span};
 use crate::crawl::{Crawler, Pipeline, Stop};
 use crate::fleet::{self, Job, Queue, QueueFrontier, Store};
 use crate::output::export::Format;
@@ -140,13 +140,13 @@ async fn submit(
         PathBuf::new(),
     )
     .or_usage()?;
-    let (seeds, meta) = input.read(&options, replay.as_deref(), None)?;
+    let (Seeds { urls: seeds, ranks, .. }, meta) = input.read(&options, replay.as_deref(), None)?;
     let queue = Queue::connect(&address.queue, &address.name).await?;
     if queue.is_taken().await? {
         Err(Usage(format!("the queue already has a crawl named {}\nhint: choose another --name", address.name)))?;
     }
     let job = Job { options, meta, store: Store::locate(store)?, lease };
-    Store::open(&job)?.put_seeds(&seeds).await?;
+    Store::open(&job)?.put_seeds(&seeds, &ranks).await?;
     queue.submit(&job, &seeds).await?;
     log::say(&format!("URLs queued: {}; now run `webvac queue work` on each machine", seeds.len()));
     Ok(Exit::Done)
@@ -176,17 +176,26 @@ async fn work(
         tracing::warn!("other workers of this crawl use {option}, and this one does not");
     }
     queue.join(&browsers.product, &config.withheld).await?;
-    let frontier = QueueFrontier::new(queue, store, staging.clone());
+    let frontier = QueueFrontier::new(queue.clone(), store, staging.clone());
     let crawler = Crawler::new(
         config,
         browsers,
         Pipeline::start(&private.pipeline)?,
-        staging,
+        staging.clone(),
         frontier,
         session::page_reporter(false),
     );
     let renewal = async { Stop::Error(crawler.frontier.renew_leases(job.lease.0).await.into()) };
-    let stop = session::run(&crawler, Signals::listen()?, UPLOAD_GRACE, renewal).await;
+    let mut signals = Signals::listen()?;
+    let stop = session::run(&crawler, signals.another()?, UPLOAD_GRACE, renewal).await;
     crawler.frontier.leave().await;
-    Ok(session::exit_for(stop.as_ref())?.unwrap_or(Exit::Done))
+    let exit = session::exit_for(stop.as_ref())?;
+    if exit.is_none() && job.options.format.contains(&Format::Parquet) && queue.status().await?.finished {
+        log::say("writing the tables");
+        tokio::select! {
+            written = fleet::write_tables(&queue, &job, &staging) => written?,
+            number = signals.next() => return Ok(Exit::Signal(number)),
+        }
+    }
+    Ok(exit.unwrap_or(Exit::Done))
 }

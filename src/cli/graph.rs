@@ -3,58 +3,20 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Subcommand, ValueEnum};
-use serde::Serialize;
+use clap::{Subcommand, ValueEnum};
 use serde_json::{Value, json};
 
-use super::exit::{Exit, OrUsage, Usage};
-use super::log;
+use super::exit::{Exit, Usage};
+use super::listing::ListingArgs;
 use super::output::{self, Stdout, print};
-use crate::analysis::tables::Filter;
-use crate::analysis::{self, Analysis, Subject, load, walk};
-use crate::filters::FilterLists;
+use super::source::{Source, unreadable};
+use super::why::{Question, why};
+use crate::analysis::tables::{Listing, as_json};
+use crate::analysis::{self, Analysis, Knowledge, walk};
 use crate::graph::{self, PageGraph, ReadError, Replay};
 use crate::output::report::{Detail, write_view};
 use crate::scan::{Scan, view_of};
 use crate::text::{printable, shortened};
-
-#[derive(Args)]
-pub struct Source {
-    /// A GraphML file, plain or compressed, or a scan's folder
-    #[arg(value_name = "GRAPH|SCAN")]
-    path: PathBuf,
-    /// In a scan, only the pages with this text in their URL
-    #[arg(long, value_name = "TEXT")]
-    page: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-#[derive(Args)]
-pub struct Listing {
-    #[command(flatten)]
-    source: Source,
-    #[command(flatten)]
-    filter: Filter,
-}
-
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-pub struct Question {
-    /// A request with this text in its URL
-    #[arg(long, value_name = "TEXT")]
-    request: Option<String>,
-    /// A cookie, or a key in local or session storage
-    #[arg(long, visible_alias = "storage", value_name = "NAME")]
-    cookie: Option<String>,
-    /// An element that matches
-    #[arg(long, value_name = "CSS")]
-    element: Option<String>,
-    /// A script with this id, or this text in its URL or source
-    #[arg(long, value_name = "TEXT")]
-    script: Option<String>,
-}
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Layout {
@@ -70,27 +32,25 @@ pub enum Query {
     /// Who acts on the page, by party
     Summary(Source),
     /// Each request, with what caused it
-    Requests {
-        #[command(flatten)]
-        listing: Listing,
-        /// Mark what this EasyList-style list blocks, and what would then never load (repeatable)
-        #[arg(long, value_name = "FILE")]
-        filter_list: Vec<PathBuf>,
-    },
+    Requests(ListingArgs),
     /// Each script, with what ran it
     Scripts {
         #[command(flatten)]
-        listing: Listing,
+        listing: ListingArgs,
         /// Add each script's source to the JSON
         #[arg(long = "source", requires = "json")]
         with_source: bool,
     },
     /// Each use of cookies, local storage and session storage
-    Storage(Listing),
+    Storage(ListingArgs),
+    /// The cookie jar, with who set each cookie and whether it was kept
+    Cookies(ListingArgs),
+    /// Each identifier that left for another party, with who read it and who sent it
+    Flows(ListingArgs),
     /// Each call to a watched API
-    Calls(Listing),
+    Calls(ListingArgs),
     /// Each document that a frame showed
-    Frames(Listing),
+    Frames(ListingArgs),
     /// The chain of causes back to the HTML
     Why {
         #[command(flatten)]
@@ -127,87 +87,6 @@ pub enum Query {
     },
 }
 
-fn unreadable(path: &Path) -> impl Fn(ReadError) -> Usage {
-    move |error| Usage(format!("cannot read {}: {error}", path.display()))
-}
-
-fn as_json(rows: Vec<impl Serialize>) -> Vec<Value> {
-    rows.iter().map(|row| json!(row)).collect()
-}
-
-impl Source {
-    fn paths(&self) -> Result<Vec<PathBuf>, Usage> {
-        if !self.path.is_dir() {
-            return Ok(vec![self.path.clone()]);
-        }
-        let paths = analysis::graph_paths(&Scan::open(&self.path).or_usage()?.0, self.page.as_deref()).or_usage()?;
-        let problem = if self.page.is_some() { "none of a page that matches --page" } else { "no graphs" };
-        if paths.is_empty() { Err(Usage(format!("{} has {problem}", self.path.display()))) } else { Ok(paths) }
-    }
-
-    fn only_graph(&self) -> Result<PageGraph, Usage> {
-        match &self.paths()?[..] {
-            [path] => load(path).map_err(unreadable(path)),
-            paths => Err(Usage(format!(
-                "this needs one graph, and the scan has {}\nhint: choose one with --page URL, or name its file",
-                paths.len()
-            ))),
-        }
-    }
-
-    /// Prints each graph's rows in order. A graph that cannot be read ends the command once the rest are out.
-    fn answer(
-        &self,
-        ask: impl Fn(&Analysis) -> Vec<Value> + Sync,
-        show: impl Fn(&[Value], &mut Stdout) -> io::Result<()>,
-    ) -> anyhow::Result<usize> {
-        let (paths, mut count) = (self.paths()?, 0);
-        let rows_of = |path: &Path, graph: Result<PageGraph, _>| {
-            let graph = graph.map_err(unreadable(path))?;
-            let mut rows = ask(&Analysis::new(&graph));
-            rows.iter_mut().for_each(|row| row["page"] = (&*graph.description.url).into());
-            // Freeing a million small strings just before the process ends would only cost time.
-            if paths.len() == 1 {
-                std::mem::forget(graph);
-            }
-            Ok::<_, Usage>(rows)
-        };
-        let mut problems = Vec::new();
-        let mut pages = walk(&paths, rows_of)
-            .filter_map(|rows| rows.map_err(|problem| problems.push(problem)).ok())
-            .inspect(|rows| count += rows.len())
-            .peekable();
-        if pages.peek().is_some() {
-            print(|out| match self.json {
-                true => output::write_json(pages.flatten(), out),
-                false => pages.filter(|rows| !rows.is_empty()).try_for_each(|rows| {
-                    if paths.len() > 1 {
-                        writeln!(out, "\n{}", printable(rows[0]["page"].as_str().unwrap_or_default()))?;
-                    }
-                    show(&rows, out)
-                }),
-            })?;
-        }
-        let last = problems.pop();
-        problems.iter().for_each(|problem| log::say_always(&format!("error: {problem}")));
-        last.map_or(Ok(count), |problem| Err(problem.into()))
-    }
-
-    fn list(&self, columns: &[(&str, &str)], ask: impl Fn(&Analysis) -> Vec<Value> + Sync) -> anyhow::Result<Exit> {
-        let show = |rows: &[Value], out: &mut Stdout| {
-            let has_phases = rows.iter().any(|row| row["phase"] != "before consent");
-            let is_used = |(_, at): &(&str, &str)| !at.starts_with("/blocked") || rows[0].pointer(at).is_some();
-            let columns = columns.iter().copied().filter(is_used).chain(has_phases.then_some(("PHASE", "/phase")));
-            output::write_table(&columns.collect::<Vec<_>>(), rows, out)
-        };
-        if self.answer(ask, show)? == 0 {
-            log::say("nothing matches");
-        }
-        Ok(Exit::Done)
-    }
-}
-
-/// A scan whose journal has lost pages is answered from the rest, and the command then fails.
 pub fn run(query: Query) -> anyhow::Result<Exit> {
     let source = match &query {
         Query::Validate(source) | Query::Summary(source) => source,
@@ -215,51 +94,31 @@ pub fn run(query: Query) -> anyhow::Result<Exit> {
         | Query::Html { source, .. }
         | Query::View { source, .. }
         | Query::Export { source, .. } => source,
-        Query::Requests { listing, .. } | Query::Scripts { listing, .. } => &listing.source,
-        Query::Storage(listing) | Query::Calls(listing) | Query::Frames(listing) => &listing.source,
+        Query::Scripts { listing, .. }
+        | Query::Requests(listing)
+        | Query::Storage(listing)
+        | Query::Cookies(listing)
+        | Query::Flows(listing)
+        | Query::Calls(listing)
+        | Query::Frames(listing) => &listing.source,
     };
-    let soundness = Scan::open(&source.path).map_or(Ok(()), |(scan, meta)| scan.check_journal(&meta));
+    let soundness = source.check_journal();
     let answered = answer(query);
-    soundness.or_usage()?;
+    soundness?;
     answered
 }
 
 fn answer(query: Query) -> anyhow::Result<Exit> {
-    let (time, party, by) = (("MS", "/time"), ("PARTY", "/party"), ("BY", "/actor/name"));
     match query {
         Query::Validate(source) => validate(&source),
         Query::Summary(source) => summary(&source),
-        Query::Requests { listing: Listing { source, filter }, filter_list } => {
-            let lists = FilterLists::read(&filter_list).map_err(Usage)?;
-            let columns = [
-                time,
-                ("TYPE", "/type"),
-                ("STATUS", "/status"),
-                ("BYTES", "/size"),
-                ("URL", "/url"),
-                ("REDIRECTED TO", "/redirected_to"),
-                by,
-                ("BLOCKED", "/blocked"),
-                ("BECAUSE OF", "/blocked_by"),
-            ];
-            source.list(&columns, |page| as_json(page.request_rows(&filter, lists.as_ref())))
-        }
-        Query::Scripts { listing: Listing { source, filter }, with_source } => source
-            .list(&[("ID", "/id"), time, party, ("BYTES", "/size"), ("SCRIPT", "/name"), by], |page| {
-                as_json(page.script_rows(&filter, with_source))
-            }),
-        Query::Storage(Listing { source, filter }) => source.list(
-            &[time, ("AREA", "/area"), ("ACTION", "/action"), ("KEY", "/key"), ("VALUE", "/value"), by],
-            |page| as_json(page.storage_rows(&filter)),
-        ),
-        Query::Calls(Listing { source, filter }) => source
-            .list(&[time, ("API", "/api"), ("ARGUMENTS", "/args"), ("RESULT", "/result"), by], |page| {
-                as_json(page.call_rows(&filter))
-            }),
-        Query::Frames(Listing { source, filter }) => source
-            .list(&[("ID", "/id"), ("PARENT", "/parent"), time, party, ("URL", "/url"), by], |page| {
-                as_json(page.frame_rows(&filter))
-            }),
+        Query::Requests(args) => args.run(Listing::Requests, false),
+        Query::Scripts { listing, with_source } => listing.run(Listing::Scripts, with_source),
+        Query::Storage(args) => args.run(Listing::Storage, false),
+        Query::Cookies(args) => args.run(Listing::Cookies, false),
+        Query::Flows(args) => args.run(Listing::Flows, false),
+        Query::Calls(args) => args.run(Listing::Calls, false),
+        Query::Frames(args) => args.run(Listing::Frames, false),
         Query::Why { source, question } => why(&source, question),
         Query::Html { source, at, frame } => html(&source, at, frame),
         Query::View { source, output } => view(&source, output),
@@ -304,9 +163,10 @@ fn summary(source: &Source) -> anyhow::Result<Exit> {
     let summarise =
         |path: &Path, page: Result<_, _>| page.map(|page| Analysis::new(&page).summary()).map_err(unreadable(path));
     let pages: Vec<_> = walk(&source.paths()?, summarise).collect::<Result<_, _>>()?;
-    let rows = as_json(analysis::merge_summaries(pages.into_iter().flatten()));
+    let mut rows = as_json(analysis::merge_summaries(pages.into_iter().flatten()));
     let columns = [
         ("PARTY", "/party"),
+        ("OWNER", "/owner"),
         ("THIRD", "/third_party"),
         ("PAGES", "/pages"),
         ("SCRIPTS", "/scripts"),
@@ -317,49 +177,10 @@ fn summary(source: &Source) -> anyhow::Result<Exit> {
         ("FINGERPRINTING", "/fingerprinting_calls"),
         ("TECHNIQUES", "/techniques"),
     ];
-    print(|out| if source.json { output::write_json(&rows, out) } else { output::write_table(&columns, &rows, out) })
-}
-
-fn why(source: &Source, question: Question) -> anyhow::Result<Exit> {
-    let selector = |css: String| {
-        scraper::Selector::parse(&css).map_err(|_| Usage(format!("bad --element: `{css}` is not a CSS selector")))
-    };
-    let subject = question.element.map(selector).transpose()?.map(Subject::Element);
-    let subject = subject
-        .or(question.request.map(Subject::Request))
-        .or(question.cookie.map(Subject::Stored))
-        .or(question.script.map(Subject::Script));
-    let subject = subject.expect("clap requires one");
-    let draw = |rows: &[Value], out: &mut Stdout| {
-        let text = |value: &Value| printable(&shortened(value.as_str().unwrap_or_default(), 300));
-        for row in rows {
-            writeln!(out, "{}", text(&row["subject"]))?;
-            for leak in row["leaks"].as_array().into_iter().flatten() {
-                writeln!(
-                    out,
-                    "│  the value of {} left for {} in the {} of {}",
-                    text(&leak["stored"]),
-                    text(&leak["party"]),
-                    text(&leak["place"]),
-                    text(&leak["url"])
-                )?;
-            }
-            for (depth, cause) in row["chain"].as_array().into_iter().flatten().enumerate() {
-                writeln!(
-                    out,
-                    "{}└─ {} {}",
-                    "   ".repeat(depth.min(20)),
-                    text(&cause["relation"]),
-                    text(&cause["name"])
-                )?;
-            }
-        }
-        Ok(())
-    };
-    if source.answer(|page| as_json(page.why(&subject)), draw)? == 0 {
-        log::say("nothing matches");
+    if !source.json {
+        rows.sort_by_key(|row| row["third_party"] != true);
     }
-    Ok(Exit::Done)
+    print(|out| if source.json { output::write_json(&rows, out) } else { output::write_table(&columns, &rows, out) })
 }
 
 fn html(source: &Source, at: Option<u64>, frame: Option<String>) -> anyhow::Result<Exit> {
@@ -378,7 +199,7 @@ fn html(source: &Source, at: Option<u64>, frame: Option<String>) -> anyhow::Resu
             out.write_all(html.as_bytes())
         }
     };
-    if source.answer(rebuild, show)? == 0 {
+    if source.answer(&Knowledge::default(), rebuild, show)? == 0 {
         Err(Usage("the graph has no such document\nhint: `webvac graph frames` lists the ids".into()))?;
     }
     Ok(Exit::Done)

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, StdoutLock, Write};
 
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ContentArrangement, Row, Table, presets};
 use serde_json::Value;
 
 use super::exit::Exit;
@@ -11,6 +11,8 @@ use crate::text::{printable, shortened};
 pub type Stdout = BufWriter<StdoutLock<'static>>;
 
 const MAX_CELL: usize = 160;
+/// Only a terminal has a width at which cells wrap.
+const MAX_LINES_IN_CELL: usize = 3;
 
 /// A reader that has gone, as `head` does, is no error.
 pub fn print(write: impl FnOnce(&mut Stdout) -> io::Result<()>) -> anyhow::Result<Exit> {
@@ -47,7 +49,9 @@ pub fn write_table(columns: &[(&str, &str)], rows: &[Value], out: &mut Stdout) -
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_header(columns.iter().map(|(heading, _)| heading));
     for row in rows {
-        table.add_row(columns.iter().map(|(_, at)| printable(&shortened(&cell(row.pointer(at)), MAX_CELL))));
+        let mut row = Row::from(columns.iter().map(|(_, at)| printable(&shortened(&cell(row.pointer(at)), MAX_CELL))));
+        row.max_height(MAX_LINES_IN_CELL);
+        table.add_row(row);
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     writeln!(out, "{}", table.trim_fmt())

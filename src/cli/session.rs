@@ -25,7 +25,13 @@ impl Signals {
         Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, hang_up()?))
     }
 
-    async fn next(&mut self) -> i32 {
+    /// A second listener for the same signals.
+    pub fn another(&self) -> std::io::Result<Self> {
+        let hang_up = self.2.as_ref().map(|_| signal(SignalKind::hangup())).transpose()?;
+        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, hang_up))
+    }
+
+    pub async fn next(&mut self) -> i32 {
         let Self(interrupt, terminate, hang_up) = self;
         tokio::select! {
             _ = interrupt.recv() => libc::SIGINT,

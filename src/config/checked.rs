@@ -151,6 +151,7 @@ impl CrawlConfig {
                 frame_html: options.save_captures,
                 platform: options.device.platform(),
                 skips_time: !fast_forward.is_zero(),
+                asks_about_sockets: !options.block.is_empty(),
                 watch: each("--watch", &options.watch, parse_member)?,
                 unwatch: each("--unwatch", &options.unwatch, parse_member)?,
             },
@@ -168,6 +169,7 @@ impl CrawlConfig {
                 .chain(clicks)
                 .chain(steps_file.steps)
                 .chain(options.scroll.then(Step::scroll))
+                .chain(options.fill_forms.then(Step::fill_forms))
                 .collect(),
             login: login_file.steps,
             blocks: FilterLists::read(&options.block).map_err(ConfigError)?,

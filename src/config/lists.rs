@@ -12,8 +12,20 @@ const MAX_LINES_IN_ROW: usize = 100;
 const URL_COLUMNS: [&str; 11] =
     ["url", "urls", "page url", "page_url", "domain", "origin", "website", "site", "link", "address", "host"];
 
+pub struct Listed {
+    pub key: UrlKey,
+    pub url: String,
+    pub rank: Option<u64>,
+}
+
+impl Listed {
+    pub fn new(url: Url, rank: Option<u64>) -> Self {
+        Self { key: UrlKey::of(&url), url: url.into(), rank }
+    }
+}
+
 /// Gives the number of lines that hold no URL.
-pub fn add_lines(text: &str, urls: &mut Vec<(UrlKey, String)>) -> u64 {
+pub fn add_lines(text: &str, urls: &mut Vec<Listed>) -> u64 {
     let mut bad_lines = 0;
     let is_content = |(_, line): &(usize, &str)| !is_comment(line) && line.contains(char::is_alphanumeric);
     let top: Vec<_> = lines(text).filter(is_content).take(3).collect();
@@ -27,7 +39,7 @@ pub fn add_lines(text: &str, urls: &mut Vec<(UrlKey, String)>) -> u64 {
     let mut lines: Vec<_> = lines(text).skip_while(|(number, _)| Some(*number) <= last_of_heading).collect();
     column.iter().for_each(|column| column.join_broken_rows(text, &mut lines));
     lines.retain(is_content);
-    let parse = |(_, line): &(usize, &str)| parse_line(line, column).map(|url| (UrlKey::of(&url), url.into()));
+    let parse = |(_, line): &(usize, &str)| parse_line(line, column).map(|url| Listed::new(url, rank_in(line, column)));
     for ((number, line), parsed) in lines.iter().zip(lines.par_iter().map(parse).collect::<Vec<_>>()) {
         match parsed {
             Ok(url) => urls.push(url),
@@ -56,6 +68,7 @@ struct Column {
     separator: Option<char>,
     /// How many fields a row has.
     width: usize,
+    rank: Option<usize>,
 }
 
 impl Column {
@@ -66,9 +79,10 @@ impl Column {
             Some(URL_COLUMNS.iter().find_map(|name| names.iter().position(|field| field.eq_ignore_ascii_case(name)))?);
         // In a title such as "URL list", the space parts no columns.
         Some(if separator == Some(' ') && !names[0].eq_ignore_ascii_case("rank") {
-            Self { index: None, separator: None, width: 1 }
+            Self { index: None, separator: None, width: 1, rank: None }
         } else {
-            Self { index, separator, width: names.len() }
+            let rank = names.iter().position(|name| name.to_lowercase().ends_with("rank"));
+            Self { index, separator, width: names.len(), rank }
         })
     }
 
@@ -76,7 +90,12 @@ impl Column {
     fn unnamed_in(header: &str, first_row: &str) -> Option<Self> {
         let separator = Some(separator_in(header)?);
         let (width, is_prose) = (fields(header, separator).len(), header.contains(", ") && !first_row.contains(", "));
-        (!is_prose && fields(first_row, separator).len() == width).then_some(Self { index: None, separator, width })
+        (!is_prose && fields(first_row, separator).len() == width).then_some(Self {
+            index: None,
+            separator,
+            width,
+            rank: None,
+        })
     }
 
     /// A quoted cell can hold line breaks. `lines` are slices of `text`.
@@ -155,6 +174,15 @@ fn parse_line(line: &str, column: Option<Column>) -> Result<Url, String> {
     first.or_else(|problem| parsed.find(Result::is_ok).unwrap_or(Err(problem)))
 }
 
+/// In a column whose name ends in "rank", or else a number that starts the line.
+fn rank_in(line: &str, column: Option<Column>) -> Option<u64> {
+    let field = match column {
+        Some(Column { rank: Some(index), separator, .. }) => *fields(line, separator).get(index)?,
+        _ => line.split([',', ';', '\t', '|', ' ']).next()?.trim_matches('"'),
+    };
+    field.trim_end_matches('.').parse().ok()
+}
+
 pub fn without_login(text: &str) -> String {
     text.rsplit_once('@').map_or(text.into(), |(_, rest)| format!("…@{rest}"))
 }
@@ -208,7 +236,7 @@ mod tests {
     fn read(text: &str) -> (Vec<String>, u64) {
         let mut urls = Vec::new();
         let bad_lines = add_lines(text, &mut urls);
-        (urls.into_iter().map(|(_, url)| url).collect(), bad_lines)
+        (urls.into_iter().map(|each| each.url).collect(), bad_lines)
     }
 
     #[test]

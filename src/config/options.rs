@@ -118,6 +118,9 @@ pub struct CrawlOptions {
     /// Click the element that matches, if there is one (repeatable)
     #[arg(long, help_heading = "Acting", value_name = "CSS")]
     pub click: Vec<String>,
+    /// Type marked values into fields, and submit nothing
+    #[arg(long, help_heading = "Acting")]
+    pub fill_forms: bool,
 
     /// The screen, touch, user agent and client hints to have
     #[arg(long, help_heading = "Identity", ignore_case = true, default_value = "desktop")]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use url::Url;
 
-use super::lists::{add_lines, parse_url, without_login};
+use super::lists::{Listed, add_lines, parse_url, without_login};
 use super::options::Shard;
 use super::serve::{ServeError, Servers};
 use crate::task::Skip;
@@ -36,6 +36,8 @@ pub enum InputError {
 pub struct Seeds {
     /// In normal form, in the order given, with no repeats.
     pub urls: Vec<String>,
+    /// For each of them, the rank that its line gives, or else its place.
+    pub ranks: Vec<u64>,
     /// The local file or folder, if nothing else was named.
     pub local: Option<PathBuf>,
     pub bad_lines: u64,
@@ -68,22 +70,26 @@ impl Seeds {
                 (None, _) => parse_url(text).map_err(refuse)?,
             });
         }
-        let mut keyed: Vec<_> = urls.into_iter().map(|url| (UrlKey::of(&url), url.into())).collect();
+        let mut keyed: Vec<_> = urls.into_iter().map(|url| Listed::new(url, None)).collect();
         if let Some(path) = list {
             let bytes = read_list(path).map_err(|cause| InputError::Unreadable { path: path.into(), cause })?;
             seeds.bad_lines = add_lines(&encoding_rs::UTF_8.decode(&bytes).0, &mut keyed);
         }
-        let mut seen = HashSet::with_capacity(keyed.len());
-        seeds.urls = keyed.into_iter().filter_map(|(key, url)| seen.insert(key).then_some(url)).collect();
-        if seeds.urls.is_empty() { Err(InputError::Empty) } else { Ok(seeds) }
+        seeds.with(keyed).ok_or(InputError::Empty)
+    }
+
+    /// Gives none for no URLs.
+    fn with(mut self, listed: Vec<Listed>) -> Option<Self> {
+        let mut seen = HashSet::with_capacity(listed.len());
+        let distinct = listed.into_iter().filter(|listed| seen.insert(listed.key));
+        (self.urls, self.ranks) = distinct.zip(1..).map(|(each, place)| (each.url, each.rank.unwrap_or(place))).unzip();
+        (!self.urls.is_empty()).then_some(self)
     }
 
     /// The pages of archives, whose URLs are valid.
     pub fn of_pages<'a>(pages: impl Iterator<Item = &'a str>) -> Result<Self, InputError> {
-        let mut seen = HashSet::new();
-        let urls = pages.filter_map(|page| Url::parse(page).ok()).filter(|url| seen.insert(UrlKey::of(url)));
-        let urls: Vec<String> = urls.map(Into::into).collect();
-        if urls.is_empty() { Err(InputError::NoPages) } else { Ok(Self { urls, ..Self::default() }) }
+        let listed = pages.filter_map(|page| Some(Listed::new(page.parse().ok()?, None)));
+        Self::default().with(listed.collect()).ok_or(InputError::NoPages)
     }
 
     /// `www.` and the bare host stay together, as one often redirects to the other.
@@ -91,7 +97,8 @@ impl Seeds {
         let shard_of = |url: &str| Some(UrlKey::of_text(host_without_www(&url.parse().ok()?)?).0 % shard.count + 1);
         let all = std::mem::take(&mut self.urls);
         self.in_other_shards = all.len() as u64;
-        self.urls = all.into_par_iter().filter(|url| shard_of(url) == Some(shard.index)).collect();
+        let ranked = all.into_par_iter().zip(std::mem::take(&mut self.ranks));
+        (self.urls, self.ranks) = ranked.filter(|(url, _)| shard_of(url) == Some(shard.index)).unzip();
         self.in_other_shards -= self.urls.len() as u64;
     }
 

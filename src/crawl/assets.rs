@@ -118,7 +118,8 @@ impl<F: Frontier> Crawler<F> {
             {
                 return Ok(Err(format!("the server sent something that is not a {kind}")));
             }
-            self.scan.write(&path, |out| out.write_all(&self.config.secrets.bytes(&bytes)))?;
+            // The journal cannot tell a download that was cut short, as another page may write it again.
+            self.scan.write_synced(&path, |out| out.write_all(&self.config.secrets.bytes(&bytes)))?;
         }
         visit.assets.push(SavedFile { kind, url: name.into(), path });
         Ok(Ok(()))

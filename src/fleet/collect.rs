@@ -9,7 +9,7 @@ use super::frontier::{files_of, stored_name};
 use super::{Job, Queue, QueueError, Store};
 use crate::output::Storage;
 use crate::output::export::Format;
-use crate::scan::{Entry, Meta, Scan};
+use crate::scan::{Meta, Scan};
 use crate::task::Skip;
 
 const PAGES_AT_ONCE: usize = 16;
@@ -23,10 +23,10 @@ pub async fn collect(queue: &Queue, job: &Job, output: &Path, formats: &[Format]
     scan.create(meta.used_secrets())?;
     let mut unvisited: Vec<_> = meta.counts.skipped.clone().into_iter().collect();
     let mut storage = Storage::open(&scan, scan.lock()?, meta, drop)?;
-    scan.write_seeds(store.seeds().await?.iter())?;
+    scan.write_seeds(store.seeds().await?.iter(), &store.ranks().await?)?;
 
     let fetch = async |attempt: String| {
-        let entry: Entry = serde_json::from_slice(&store.get(&format!("{attempt}/entry.json")).await?)?;
+        let entry = store.entry(&attempt).await?;
         for path in files_of(&entry).filter(|path| !scan.file(path).is_ok_and(|file| file.exists())) {
             let bytes = store.get(&stored_name(&attempt, path)).await?;
             scan.write(path, |out| out.write_all(&bytes))?;

@@ -169,6 +169,12 @@ impl Queue {
         ))
     }
 
+    /// Takes a part of the tables with the condition `NX`, or keeps it with `XX`. Says whether that held.
+    pub(super) async fn hold_part(&self, part: usize, lease: Duration, condition: &str) -> Result<bool, QueueError> {
+        let mut set = Cmd::set(self.key(&format!("part:{part}")), 1);
+        self.command(set.arg(condition).arg("PX").arg(lease.as_millis() as u64)).await
+    }
+
     /// The one attempt that counts for each finished URL.
     pub(super) async fn attempts(&self) -> Result<Vec<String>, QueueError> {
         let mut attempts: Vec<String> = self.command(&Cmd::hvals(self.key("done"))).await?;

@@ -9,8 +9,10 @@ use object_store::path::Path;
 use object_store::{ClientConfigKey, Error, ObjectStore, ObjectStoreExt, PutPayload, RetryConfig};
 
 use super::job::{Job, QueueError, riding_out};
+use crate::scan::Entry;
 
 const SEEDS: &str = "seeds.txt";
+const RANKS: &str = "ranks.json";
 const LONGEST_TRANSFER: Duration = Duration::from_secs(3600);
 /// An upload gets a minute, and more by its size at this speed. After that it is taken for stalled.
 const SLOWEST_BYTES_PER_SECOND: usize = 32 << 10;
@@ -95,8 +97,25 @@ impl Store {
     }
 
     /// Tried once, so that a store that is wrong is found at once.
-    pub async fn put_seeds(&self, seeds: &[String]) -> Result<(), QueueError> {
+    pub async fn put_seeds(&self, seeds: &[String], ranks: &[u64]) -> Result<(), QueueError> {
+        self.objects.put(&self.path(RANKS), serde_json::to_vec(ranks)?.into()).await?;
         Ok(self.objects.put(&self.path(SEEDS), seeds.join("\n").into()).await.map(drop)?)
+    }
+
+    pub(super) async fn has(&self, name: &str) -> Result<bool, QueueError> {
+        let path = self.path(name);
+        match riding_out("the store", is_transient, || self.objects.head(&path)).await {
+            Err(Error::NotFound { .. }) => Ok(false),
+            found => Ok(found.map(|_| true)?),
+        }
+    }
+
+    pub(super) async fn entry(&self, attempt: &str) -> Result<Entry, QueueError> {
+        Ok(serde_json::from_slice(&self.get(&format!("{attempt}/entry.json")).await?)?)
+    }
+
+    pub(super) async fn ranks(&self) -> Result<Vec<u64>, QueueError> {
+        Ok(if self.has(RANKS).await? { serde_json::from_slice(&self.get(RANKS).await?)? } else { Vec::new() })
     }
 
     pub async fn seeds(&self) -> Result<Vec<String>, QueueError> {

@@ -59,6 +59,7 @@ fn describe(index: &Index, drawing: &Drawing) -> Description {
         .into_iter()
         .chain(log.ended_early.clone().map(|reason| ("ended_early", reason)))
         .chain(consent.into_iter().flatten())
+        .chain(log.blocks_third_party_cookies.then(|| ("third_party_cookies", "block".into())))
         .chain(log.refused_navigation.clone().map(|url| ("refused_navigation", url)))
         .chain((!log.popups.is_empty()).then(|| ("blocked_popups", serde_json::json!(log.popups).to_string())))
         .chain(replayed.into_iter().flatten().chain(gaps).chain(counts).map(|(name, count)| (name, count.to_string())));

@@ -107,6 +107,7 @@ named!(
         Attribution = "webvac attribution",
         BlockedBy = "webvac blocked by",
         Body = "webvac body",
+        BodyExcerpt = "webvac body excerpt",
         Cache = "webvac cache",
         Cause = "webvac cause",
         Cookies = "webvac cookies",

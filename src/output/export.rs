@@ -2,19 +2,23 @@
 //! does not grow with the scan.
 
 mod csv;
-pub(super) mod exporter;
+pub mod exporter;
 mod json;
 mod markdown;
 mod sqlite;
+mod tabular;
 mod wacz;
 
-use std::cell::OnceCell;
 use std::io::BufWriter;
 
+pub use csv::cell as csv_cell;
+pub use exporter::Existing;
 use exporter::{Exporter, Record};
 use serde::{Deserialize, Serialize};
+use tabular::{Tabular, parquet_paths};
 
 use super::report::html;
+use crate::analysis::Knowledge;
 use crate::scan::{Folder, Meta, Scan, ScanError, slug};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
@@ -30,6 +34,8 @@ pub enum Format {
     All,
     /// For ReplayWeb.page; needs --warc
     Wacz,
+    /// The tables of a study, for DuckDB, Spark or pandas
+    Parquet,
 }
 
 impl Format {
@@ -53,51 +59,51 @@ pub enum ExportError {
     NoWarc,
 }
 
-/// What to do with an export that is already there.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Existing {
-    Replace,
-    /// It may hold pages that a damaged scan has since lost.
-    Keep,
-}
-
 /// Gives the paths written, relative to the scan.
-pub fn export(scan: &Scan, meta: &Meta, formats: &[Format], existing: Existing) -> Result<Vec<String>, ExportError> {
-    let mut jobs = Vec::new();
-    for format in Format::expand(formats) {
+pub fn export(
+    scan: &Scan,
+    meta: &Meta,
+    formats: &[Format],
+    existing: Existing,
+    knowledge: &Knowledge,
+) -> Result<Vec<String>, ExportError> {
+    let (formats, name, mut jobs) = (Format::expand(formats), slug(&meta.slug), Vec::new());
+    let is_kept = |path: &str| existing == Existing::Keep && scan.file(path).is_ok_and(|file| file.exists());
+    for format in &formats {
         let draft = scan.draft()?;
         let out = || draft.reopen().map(|file| BufWriter::with_capacity(1 << 16, file));
         let scratch = || tempfile::tempfile_in(scan.scratch()).map(BufWriter::new);
-        let name = slug(&meta.slug);
         let (name, extension, exporter) = match format {
             Format::Json => ("data", "json", out().map(json::start)),
             Format::Html => ("report", "html", out().and_then(|out| Ok(html::start(out, scratch()?, scan, meta)))),
             Format::Csv => ("data", "csv", out().and_then(|out| Ok(csv::start(out, scratch()?)))),
             Format::Markdown => ("report", "md", out().and_then(|out| markdown::start(out, meta))),
-            Format::Sqlite => (&*name, "db", sqlite::start(draft.path())),
             Format::Wacz if !scan.file(crate::scan::ARCHIVE_INDEX)?.exists() => return Err(ExportError::NoWarc),
             Format::Wacz => (&*name, "wacz", out().and_then(|out| Ok(wacz::start(out, scratch()?, scan, meta)))),
-            Format::All => continue,
+            Format::All | Format::Sqlite | Format::Parquet => continue,
         };
         let path = Folder::Exports.file(name, extension);
-        if existing == Existing::Keep && scan.file(&path)?.exists() {
+        if is_kept(&path) {
             continue;
         }
         let exporter = exporter.map_err(scan.cannot_write(&path))?;
         jobs.push((exporter, draft, path));
     }
-    for entry in scan.entries()? {
+    let database =
+        Some(Folder::Exports.file(&name, "db")).filter(|path| formats.contains(&Format::Sqlite) && !is_kept(path));
+    let wants_parquet = formats.contains(&Format::Parquet) && !parquet_paths().any(|path| is_kept(&path));
+    let tables = Tabular { scan, knowledge, existing, database, wants_parquet }.write(meta)?;
+    for entry in scan.entries()?.take(if jobs.is_empty() { 0 } else { usize::MAX }) {
         let entry = entry?;
-        // The pipeline may be there to take something out.
-        let Some(json) = entry.record.filter(|_| !entry.awaits_pipeline) else { continue };
-        let record = Record { json: json.get(), value: OnceCell::new() };
+        let Some(record) = Record::of(&entry) else { continue };
         for (exporter, _, path) in &mut jobs {
             exporter.write(&record).map_err(scan.cannot_write(path))?;
         }
     }
     let finish = |(exporter, draft, path): (Box<dyn Exporter>, _, String)| {
         exporter.finish().map_err(scan.cannot_write(&path))?;
-        scan.publish(draft, &path).map(|()| path)
+        Ok::<_, ScanError>((draft, path))
     };
-    Ok(jobs.into_iter().map(finish).collect::<Result<_, _>>()?)
+    let drafts = jobs.into_iter().map(finish).collect::<Result<Vec<_>, _>>()?.into_iter().chain(tables);
+    Ok(drafts.map(|(draft, path)| scan.publish(draft, &path).map(|()| path)).collect::<Result<_, _>>()?)
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 
 use jiff::Timestamp;
 
+use crate::analysis::Knowledge;
 use crate::output::archive::{self, WarcFiles};
 use crate::output::export::{self, Existing, ExportError, Format};
 use crate::scan::{Counts, Entry, Journal, Meta, PageCounts, Scan, ScanError, Tally};
@@ -58,7 +59,7 @@ impl Storage {
             archive::write_index(&self.scan)?;
         }
         self.journal.sync()?;
-        export::export(&self.scan, &self.meta, formats, Existing::Replace)?;
+        export::export(&self.scan, &self.meta, formats, Existing::Replace, &Knowledge::default())?;
         self.scan.write_meta(&self.meta)?;
         let _ = std::fs::remove_dir_all(self.scan.scratch());
         Ok(self.meta)

@@ -17,7 +17,7 @@ macro_rules! files {
 const FILES: &[&str] = files! {
     "core/natives" "core/hub" "core/wrap" "core/errors" "core/events" "core/holds" "core/rewrites" "core/stream"
     "core/values" "dom/tree" "dom/loads" "hooks/caller" "hooks/watched" "hooks/calls" "hooks/fetch_later"
-    "hooks/listeners" "page/clock" "page/timers" "page/snapshot" "dom/documents" "hooks/acting" "hooks/indirections"
+    "hooks/sockets" "hooks/listeners" "page/clock" "page/timers" "page/snapshot" "dom/documents" "hooks/acting" "hooks/indirections"
     "hooks/styles" "hooks/svg" "hooks/mutators" "hooks/storage" "page/frames" "page/actions" "page/content"
     "page/error_events" "page/idle" "start"
 };
@@ -26,7 +26,8 @@ const FILES: &[&str] = files! {
 const IS_NOT_THE_SITES: &str =
     r#"location.protocol === "chrome-error:" || (location.href === "about:blank" && top === self)"#;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RecorderOptions {
     /// Without it, the recorder only follows timers and reads the page.
     pub graph: bool,
@@ -34,6 +35,8 @@ pub struct RecorderOptions {
     pub frame_html: bool,
     /// Whether the page gets a clock that can be put forward.
     pub skips_time: bool,
+    /// Whether each WebSocket waits for our word.
+    pub asks_about_sockets: bool,
     /// For `navigator.platform`. The browser's own override leaves out workers, and is lost with a change of process.
     pub platform: Option<&'static str>,
     pub watch: Vec<String>,
@@ -60,14 +63,25 @@ pub enum Message {
     },
     /// The page needs a frame to be drawn.
     WantsFrame,
+    /// The realm waits to hear whether it may open a WebSocket.
+    WantsSocket {
+        url: url::Url,
+        origin: String,
+    },
 }
 
 impl Message {
     pub fn read(payload: String) -> Option<Self> {
-        match payload.strip_prefix("started ") {
-            Some(ids) => serde_json::from_str(ids).ok().map(|(hub, document)| Self::Started { hub, document }),
-            None if payload == "draw" => Some(Self::WantsFrame),
-            None => Some(Self::Batch(payload)),
+        if payload.starts_with('[') {
+            return Some(Self::Batch(payload));
+        }
+        match payload.split_once(' ').unwrap_or((&payload, "")) {
+            ("started", ids) => serde_json::from_str(ids).ok().map(|(hub, document)| Self::Started { hub, document }),
+            ("socket", facts) => {
+                serde_json::from_str(facts).ok().map(|(url, origin)| Self::WantsSocket { url, origin })
+            }
+            ("draw", _) => Some(Self::WantsFrame),
+            _ => None,
         }
     }
 }
@@ -86,9 +100,10 @@ pub fn code_lines(file: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Recorder {
-    pub fn new(RecorderOptions { graph, frame_html, skips_time, platform, watch, unwatch }: &RecorderOptions) -> Self {
+    pub fn new(options: &RecorderOptions) -> Self {
         let secret = format!("w{}", uuid::Uuid::new_v4().simple());
-        let options = json!({ "secret": secret, "graph": graph, "frameHtml": frame_html, "skipsTime": skips_time, "platform": platform, "watch": watch, "unwatch": unwatch });
+        let mut options = json!(options);
+        options["secret"] = json!(secret);
         let source = format!(
             "const {secret} = (function (settings, send) {{\n\"use strict\";\ndelete globalThis.{secret}_send;\n\
              if ({IS_NOT_THE_SITES}) return null;\n{}\n\

@@ -12,7 +12,6 @@ use super::names::SCRATCH;
 
 const META: &str = "meta/meta.json";
 pub const JOURNAL: &str = "meta/journal.jsonl";
-const SEEDS: &str = "meta/seeds.txt";
 const LOCK: &str = "meta/lock";
 pub const ARCHIVE_INDEX: &str = "archive/index.cdxj";
 
@@ -172,32 +171,22 @@ impl Scan {
         self.publish(draft, relative).map(|()| result)
     }
 
+    /// For the files that a power cut must not damage.
+    pub fn write_synced(
+        &self,
+        relative: &str,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> Result<(), ScanError> {
+        self.write(relative, |out| fill(out).and_then(|()| out.flush()).and_then(|()| out.get_ref().sync_data()))
+    }
+
     pub fn remove(&self, relative: &str) {
         let _ = self.file(relative).map(fs::remove_file);
     }
 
     pub fn write_meta(&self, meta: &Meta) -> Result<(), ScanError> {
-        self.write(META, |out| writeln!(out, "{}", serde_json::to_string_pretty(meta)?).and_then(|()| sync(out)))
+        self.write_synced(META, |out| writeln!(out, "{}", serde_json::to_string_pretty(meta)?))
     }
-
-    pub fn write_seeds(&self, mut seeds: impl Iterator<Item = impl std::fmt::Display>) -> Result<(), ScanError> {
-        self.write(SEEDS, |out| seeds.try_for_each(|seed| writeln!(out, "{seed}")).and_then(|()| sync(out)))
-    }
-
-    pub fn seeds(&self, meta: &Meta) -> Result<Vec<String>, ScanError> {
-        let text = fs::read_to_string(self.file(SEEDS)?).map_err(self.cannot_read(SEEDS))?;
-        if text.contains('\0') || (text.matches('\n').count() as u64) < meta.named_urls {
-            return Err(self.cannot_read(SEEDS)(io::Error::other(
-                "it is damaged, and lacks some of the URLs that were named",
-            )));
-        }
-        Ok(text.lines().map(String::from).collect())
-    }
-}
-
-/// For the files that no crawl could make again.
-fn sync(out: &mut BufWriter<&File>) -> io::Result<()> {
-    out.flush().and_then(|()| out.get_ref().sync_data())
 }
 
 fn scans_in(folder: &Path) -> impl Iterator<Item = (Scan, Meta)> {

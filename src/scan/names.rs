@@ -8,6 +8,7 @@ const SLUG_LENGTH: usize = 48;
 #[derive(Clone, Copy)]
 pub enum Folder {
     Exports,
+    Tables,
     Graphs,
     Views,
     Pages,
@@ -33,6 +34,7 @@ impl Folder {
     fn path(self) -> &'static str {
         match self {
             Self::Exports => "scrape",
+            Self::Tables => "scrape/tables",
             Self::Graphs => "graphs",
             Self::Views => "views",
             Self::Pages => "pages",

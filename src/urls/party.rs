@@ -23,6 +23,12 @@ pub fn party_of_text(url: &str) -> Option<String> {
     party_of(&url.parse().ok()?)
 }
 
+/// For a `blob:` URL, the host of the origin that made it.
+pub fn host_of_text(url: &str) -> Option<String> {
+    let url = Url::parse(url.strip_prefix("blob:").unwrap_or(url)).ok()?;
+    party_of(&url).and(url.host_str()).map(|host| host.trim_end_matches('.').into())
+}
+
 pub fn without_fragment(url: &str) -> &str {
     url.split_once('#').map_or(url, |(before, _)| before)
 }

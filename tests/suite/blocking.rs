@@ -31,13 +31,16 @@ fn what_is_blocked_in_a_visit_is_what_the_list_marks_in_an_unblocked_one() {
             "collect /collect$ping",
             "frame.html ||ads.localhost^$third-party",
             "imported.js /imported.js$script",
+            "socket ||ads.localhost^$third-party",
             "tag.js ||ads.localhost^$third-party",
+            "worker-socket ||ads.localhost^$third-party",
         ];
         assert_eq!(blocked_directly(&blocked, &[]), expected, "{browser}");
         assert!(
             site.log().iter().all(|seen| seen.host == "localhost" && seen.path != "/collect")
-                && site.hits("/kept.svg") == 1
+                && (site.hits("/kept.svg"), site.hits("/kept-socket")) == (1, 1)
         );
+        assert_eq!(blocked.records[0]["title"], format!("ws://ads.localhost:{}/socket", site.port));
 
         let open = crawl(&[&site.url("/"), &browser]);
         assert_eq!(blocked_directly(&open, &["--filter-list", &list]), expected, "{browser}");

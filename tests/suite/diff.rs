@@ -16,7 +16,8 @@ fn an_unchanged_site_is_equal_and_a_new_tracker_is_named_with_its_cause() {
 
     desk.file(
         "site/app.js",
-        "new Image().src = `http://ads.localhost:${location.port}/p`; document.cookie = 'track=1'; navigator.plugins",
+        "new Image().src = `http://ads.localhost:${location.port}/p`; document.cookie = 'track=1';
+         const canvas = document.createElement('canvas'); canvas.getContext('2d').fillText('Sphinx of black quartz', 0, 9); canvas.toDataURL()",
     );
     desk.file("site/a.html", "Price: 12");
     std::fs::remove_file(desk.path("site/b.html")).unwrap();

@@ -219,7 +219,7 @@ fn a_worker_with_a_pods_credentials_heeds_a_signal_while_an_upload_hangs() {
         "/pod" => {
             ok(r#"{"AccessKeyId":"of-the-pod","SecretAccessKey":"s","Token":"t","Expiration":"2999-01-01T00:00:00Z"}"#)
         }
-        path if path.ends_with("seeds.txt") => {
+        path if path.ends_with("seeds.txt") || path.ends_with("ranks.json") => {
             ok("").header("etag", "1").header("last-modified", "Mon, 01 Jan 2024 00:00:00 GMT")
         }
         _ => ok("").ending(Ending::NoAnswer),
@@ -264,4 +264,25 @@ fn a_fleet_answers_banners_and_each_worker_logs_in_for_itself() {
         (&scan.record("/late.html")["consent"]["outcome"], banners.hits("/echo?before")),
         (&"rejected".into(), 0)
     );
+}
+
+#[test]
+fn workers_write_each_page_into_the_stores_tables_once() {
+    let (fleet, site) = (Fleet::new(), Site::folder("audit"));
+    let list = fleet.desk.file("list.csv", format!("5,{}\n9,{}", site.url("/watching.html"), site.url("/flows.html")));
+    fleet.submit(&["-i", &list, "--format", "json,parquet"]).expect(0, "");
+    for worker in [fleet.worker(&[]), fleet.worker(&[])] {
+        Run::from(worker.wait_with_output().unwrap()).expect(0, "");
+    }
+    let stored = files_under(fleet.desk.path("store").as_ref());
+    let in_store = |table: &str, column| {
+        let parts = stored.iter().filter(|file| file.to_str().unwrap().contains(&format!("/tables/{table}-")));
+        sorted(parts.flat_map(|file| crate::tables::parquet_column(file, column)).collect())
+    };
+    assert_eq!(in_store("pages", "list_rank"), ["5", "9"]);
+    let collected = fleet.collect();
+    for (table, column) in [("pages", "list_rank"), ("findings", "summary")] {
+        let file = collected.root.join(format!("scrape/tables/{table}.parquet"));
+        assert_eq!(in_store(table, column), sorted(crate::tables::parquet_column(&file, column)));
+    }
 }

@@ -71,7 +71,7 @@ fn lists_give_only_web_urls() {
     fuzz(&samples.map(Vec::from), |bytes| {
         let mut urls = Vec::new();
         webvac::config::add_lines(&String::from_utf8_lossy(bytes), &mut urls);
-        assert!(urls.iter().all(|(_, url)| url.starts_with("http") && url.parse::<url::Url>().is_ok()));
+        assert!(urls.iter().all(|each| each.url.starts_with("http") && each.url.parse::<url::Url>().is_ok()));
         !urls.is_empty()
     });
 }

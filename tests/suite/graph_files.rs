@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
-use webvac::analysis::tables::Filter;
+use webvac::analysis::tables::{Filter, Listing};
 use webvac::analysis::{Analysis, Subject};
 use webvac::graph::{self, Data, EdgeType, Item, Key, NodeIndex, NodeType, PageGraph};
 use webvac::output::report::{Detail, write_view};
@@ -72,13 +72,7 @@ fn no_mutation_of_a_file_makes_a_query_panic_or_hang() {
         readable.set(readable.get() + 1);
         let (analysis, all) = (Analysis::new(&page), Filter::default());
         graph::validate(&page);
-        let _ = (
-            analysis.request_rows(&all, None),
-            analysis.script_rows(&all, true),
-            analysis.storage_rows(&all),
-            analysis.call_rows(&all),
-            analysis.frame_rows(&all),
-        );
+        let _ = (analysis.list(Listing::ALL, &all), analysis.governed());
         let _ = (
             analysis.why(&Subject::Request(String::new())),
             analysis.why(&Subject::Element(scraper::Selector::parse("*").unwrap())),

@@ -2,6 +2,7 @@
 //! linking each file apart would take longer than running it.
 
 mod archives;
+mod audit;
 mod blocking;
 mod browsers;
 mod captures;
@@ -37,4 +38,5 @@ mod secrets;
 mod steps;
 mod storage;
 mod support;
+mod tables;
 mod waiting;

@@ -25,6 +25,10 @@ fn clicks_reach_late_elements_in_frames_and_shadow_roots_and_say_how_they_went()
 
 #[test]
 fn a_recording_runs_on_each_page_until_a_step_fails() {
+    both_browsers().iter().for_each(|browser| run_recording_in(browser));
+}
+
+fn run_recording_in(browser: &str) {
     let (site, desk) = (Site::folder("steps"), Desk::new());
     let steps = json!([
         { "type": "setViewport", "width": 9, "height": 9 },
@@ -36,7 +40,7 @@ fn a_recording_runs_on_each_page_until_a_step_fails() {
         { "type": "waitForElement", "selectors": ["xpath///video"], "timeout": 100 },
         { "type": "click", "selectors": ["pierce/.late"] },
     ]);
-    let scan = desk.crawl(&[&site.url("/widgets.html"), "--steps", &recording(&desk, steps)]);
+    let scan = desk.crawl(&[&site.url("/widgets.html"), browser, "--steps", &recording(&desk, steps)]);
     scan.run.expect(0, "step 7: waitForElement xpath///video");
     assert_eq!(scan.records[0]["title"], "L late-true framed");
     assert_eq!(column(&scan.records[0]["steps"], "/outcome"), ["done", "done", "done", "done", "timed out", "skipped"]);
@@ -80,10 +84,15 @@ pub fn login_file(desk: &Desk, site: &Site, password: &str) -> String {
 
 #[test]
 fn a_login_starts_every_page_is_redacted_and_is_made_again_once() {
+    both_browsers().iter().for_each(|browser| log_in_with(browser));
+}
+
+fn log_in_with(browser: &str) {
     let (site, desk) = (guarded_site(2), Desk::new());
     let urls = ["/1", "/2", "/3", "/4", "/5"].map(|path| site.url(path));
     let login = login_file(&desk, &site, "${SITE_PASSWORD}");
-    let args = [&urls.each_ref().map(String::as_str)[..], &["--login", &login, "-j=1", "--har", "-vv"]].concat();
+    let args =
+        [&urls.each_ref().map(String::as_str)[..], &[browser, "--login", &login, "-j=1", "--har", "-vv"]].concat();
     Run::from(desk.command(&args).output().unwrap()).expect(2, "needs the environment variable SITE_PASSWORD");
 
     let scan = Scan::checked(desk.command(&args).env("SITE_PASSWORD", PASSWORD).output().unwrap().into());

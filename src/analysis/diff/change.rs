@@ -53,7 +53,7 @@ pub enum Trigger {
     /// A new cookie
     #[value(alias = "cookie")]
     Cookies,
-    /// A new fingerprinting API
+    /// A new API in the hands of a script that fingerprints
     Fingerprinting,
     /// A third party, script, cookie or API that is gone
     Vanished,

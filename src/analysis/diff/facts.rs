@@ -6,13 +6,11 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::Kind;
-use super::stable::{self, Ports};
-use crate::analysis::{Analysis, Link, load, technique_of};
-use crate::capture::ResourceKind;
+use crate::analysis::stable::{self, Ports};
+use crate::analysis::{Analysis, Link, load};
 use crate::graph::{EdgeType, Key, PageGraph};
 use crate::scan::{Entry, Meta, Scan, ScanError};
 use crate::task::Task;
-use crate::urls::party_of_text;
 
 pub struct Page {
     pub url: String,
@@ -62,25 +60,11 @@ pub fn read(scan: &Scan, meta: &Meta, with_graphs: bool) -> Result<BTreeMap<Stri
 fn add_facts(graph: &PageGraph, ports: &Ports, page: &mut Page) {
     let analysis = Analysis::new(graph);
     let mut add = |kind, identity: String, name: &str, relation, link| {
-        let chain = || {
-            analysis
-                .causes(relation, link)
-                .into_iter()
-                .map(|cause| format!("{} {}", cause.relation, cause.name))
-                .collect()
-        };
-        page.facts.entry((kind, identity)).or_insert_with(|| (name.into(), chain()));
+        page.facts.entry((kind, identity)).or_insert_with(|| (name.into(), analysis.causes_in_words(relation, link)));
     };
-    for (index, request) in analysis.requests.iter().enumerate() {
-        let is_the_page = request.kind() == ResourceKind::Document && analysis.cause(Link::Request(index)).is_none();
-        for party in request
-            .sent_hops()
-            .iter()
-            .filter_map(|(_, url)| party_of_text(url))
-            .filter(|party| *party != analysis.party && !is_the_page)
-        {
-            add(Kind::ThirdParty, party.clone(), &party, Some("contacted for"), Link::Request(index));
-        }
+    for (index, _, host) in analysis.third_party_hops() {
+        let party = analysis.party_at(&host);
+        add(Kind::ThirdParty, party.clone(), &party, Some("contacted for"), Link::Request(index));
     }
     for (&node, script) in &analysis.scripts {
         let identity = if script.url.starts_with("http") {
@@ -94,17 +78,18 @@ fn add_facts(graph: &PageGraph, ports: &Ports, page: &mut Page) {
     for access in analysis.cookies_set() {
         add(
             Kind::Cookie,
-            format!("{} {}", access.party, stable::name(&access.key)),
+            format!("{} {}", analysis.party_at(&access.host), stable::name(&access.key)),
             &access.key,
             Some("set by"),
             access.actor,
         );
     }
-    for (source, edge, target) in graph.edges().filter(|(_, edge, _)| edge.kind == EdgeType::JsCall) {
-        let api = graph.graph[target].text(Key::Method);
-        if technique_of(api).is_some() {
-            let actor = analysis.actor(source, edge);
-            add(Kind::Fingerprinting, format!("{} {api}", analysis.party_of(actor)), api, Some("called by"), actor);
+    for found in analysis.fingerprinters() {
+        // A test of fonts by the size of elements calls no watched API.
+        let by_styles = found.techniques.iter().filter(|(_, edge)| edge.kind != EdgeType::JsCall);
+        for (name, _) in found.calls.iter().chain(by_styles) {
+            let identity = format!("{} {name}", analysis.party_of(found.script));
+            add(Kind::Fingerprinting, identity, name, Some("called by"), found.script);
         }
     }
 }

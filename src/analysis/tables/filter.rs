@@ -38,9 +38,9 @@ pub fn mentions(value: &Value, text: &str) -> bool {
         Value::String(own) => own.to_lowercase().contains(text),
         Value::Array(items) => items.iter().any(|item| mentions(item, text)),
         // Every row names its frame and its phase, and every request its referrer.
-        Value::Object(members) => members
-            .iter()
-            .any(|(key, member)| !["frame", "phase", "request_headers"].contains(&&**key) && mentions(member, text)),
+        Value::Object(members) => members.iter().any(|(key, member)| {
+            !["frame", "phase", "category", "request_headers"].contains(&&**key) && mentions(member, text)
+        }),
         _ => false,
     }
 }

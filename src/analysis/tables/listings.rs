@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 
 use super::filter::{Filter, mentions};
 use super::rows::*;
-use crate::analysis::joined::{Request, headers_of};
+use crate::analysis::flows::Flow;
+use crate::analysis::jar::Cookie;
+use crate::analysis::joined::{Request, edge_id, headers_of};
+use crate::analysis::stored::Access;
 use crate::analysis::{Analysis, Link, technique_of};
 use crate::capture::body_hash;
-use crate::filters::FilterLists;
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
 use crate::urls::party_of_text;
 
@@ -39,19 +41,15 @@ impl<'t, 'a, T: Serialize> Table<'t, 'a, T> {
     }
 
     /// Makes a row only if the filter can let it through.
-    fn add(
-        &mut self,
-        time: u64,
-        party: String,
-        frame: Option<NodeIndex>,
-        actor: Option<Link>,
-        make: impl FnOnce() -> T,
-    ) {
+    fn add(&mut self, time: u64, host: &str, frame: Option<NodeIndex>, actor: Option<Link>, make: impl FnOnce() -> T) {
         let Self { analysis, filter, .. } = *self;
+        let party = analysis.party_at(host);
         let url_of = |root: NodeIndex| analysis.page.graph[root].text(Key::Url);
         let is_in_frame =
             |wanted: &String| frame.is_some_and(|root| analysis.is_named(root, wanted, [url_of(root), ""]));
-        let is_by_script = |scripts: &IndexSet<Link>| actor.is_some_and(|actor| scripts.contains(&actor));
+        let is_by_script = |scripts: &IndexSet<Link>| {
+            actor.is_some_and(|actor| scripts.contains(&actor.innermost()) || scripts.contains(&actor.author()))
+        };
         if filter.admits(&party, &analysis.party)
             && filter.frame.as_ref().is_none_or(is_in_frame)
             && self.scripts.as_ref().is_none_or(is_by_script)
@@ -61,6 +59,7 @@ impl<'t, 'a, T: Serialize> Table<'t, 'a, T> {
                 own: make(),
                 third_party: party != analysis.party,
                 party,
+                ownership: Some(analysis.ownership(host)),
                 phase: analysis.page.phase_at(time),
                 frame,
             };
@@ -76,9 +75,15 @@ impl<'a> Analysis<'a> {
         Reference { id: self.id_of(link), name: self.describe(link), attributes: None }
     }
 
-    pub fn request_rows(&self, filter: &Filter, lists: Option<&FilterLists>) -> Vec<Row<'a, RequestRow<'a>>> {
+    fn actors(&self, link: Option<Link>) -> Actors<'a> {
+        let [actor, wanted_by] =
+            [Link::innermost, Link::author].map(|choose| link.map(|link| self.reference(choose(link))));
+        Actors { actor, wanted_by }
+    }
+
+    pub fn request_rows(&self, filter: &Filter) -> Vec<Row<'a, RequestRow<'a>>> {
         let of_any_party = Filter { party: None, ..filter.clone() };
-        let (mut table, verdicts) = (Table::new(self, &of_any_party), self.blocking(lists));
+        let (mut table, verdicts) = (Table::new(self, &of_any_party), self.blocking());
         let reaches_party = |(_, request): &(usize, &Request)| {
             let party = |url| party_of_text(url).unwrap_or(self.party.clone());
             filter.party.is_none() || request.hops.iter().any(|(_, url)| filter.admits(&party(url), &self.party))
@@ -86,7 +91,7 @@ impl<'a> Analysis<'a> {
         for (index, request) in self.requests.iter().enumerate().filter(reaches_party) {
             let (link, start, answer) = (Link::Request(index), request.start(), request.answer);
             let (actor, answered) = (self.actor_behind(link), |key| answer?.data.text(key));
-            table.add(start.timestamp, self.party_of(link), self.frame_of(start), actor, || RequestRow {
+            table.add(start.timestamp, &self.host_of(link), self.frame_of(start), actor, || RequestRow {
                 id: self.id_of(link),
                 request_id: parsed(start.text(Key::RequestId)),
                 time: start.timestamp,
@@ -106,7 +111,7 @@ impl<'a> Analysis<'a> {
                 request_headers: headers_of(start, Key::Headers),
                 response_headers: answer.map(|edge| headers_of(edge, Key::Headers)),
                 requester: self.cause(link).map(|(_, cause)| self.reference(cause)),
-                actor: actor.map(|actor| self.reference(actor)),
+                actors: self.actors(actor),
                 blocking: verdicts.as_ref().map(|verdicts| {
                     let (blocked, blocked_by) = verdicts[index].clone().unzip();
                     Blocking { blocked, blocked_by }
@@ -126,7 +131,7 @@ impl<'a> Analysis<'a> {
         for (&index, script) in &self.scripts {
             let (node, link) = (&self.page.graph[index], Link::Script(index));
             let source = node.text(Key::Source);
-            table.add(node.timestamp, script.party.clone(), script.frame, Some(link), || ScriptRow {
+            table.add(node.timestamp, &script.host, script.frame, Some(link), || ScriptRow {
                 id: self.id(index),
                 time: node.timestamp,
                 r#type: node.text(Key::ScriptType),
@@ -136,25 +141,25 @@ impl<'a> Analysis<'a> {
                 hash: body_hash(source.as_bytes()),
                 worker: node.data.text(Key::Worker),
                 executor: self.cause(link).map(executor),
-                actor: self.actor_behind(link).map(|actor| self.reference(actor)),
+                actors: self.actors(self.actor_behind(link)),
                 source: with_source.then_some(source),
             });
         }
         table.rows
     }
 
-    pub fn storage_rows(&self, filter: &Filter) -> Vec<Row<'a, StorageRow<'a>>> {
+    pub(super) fn storage_rows(&self, filter: &Filter, accesses: &[Access<'a>]) -> Vec<Row<'a, StorageRow<'a>>> {
         let mut table = Table::new(self, filter);
-        for access in self.accesses() {
-            table.add(access.edge.timestamp, access.party, self.frame_of(access.edge), Some(access.actor), || {
+        for access in accesses {
+            table.add(access.edge.timestamp, &access.host, self.frame_of(access.edge), Some(access.actor), || {
                 StorageRow {
-                    id: format!("e{}", access.edge.id),
+                    id: edge_id(access.edge),
                     time: access.edge.timestamp,
                     area: access.area,
                     action: access.action,
-                    key: access.key,
-                    value: access.value,
-                    actor: self.reference(access.actor),
+                    key: access.key.clone(),
+                    value: access.value.clone(),
+                    actors: self.actors(Some(access.actor)),
                 }
             });
         }
@@ -167,7 +172,8 @@ impl<'a> Analysis<'a> {
             match edge.kind {
                 EdgeType::JsCall => {
                     last_call.insert(target, calls.len());
-                    calls.push((self.actor(source, edge), edge, self.page.graph[target].text(Key::Method), None));
+                    let api = self.page.graph[target].text(Key::Method);
+                    calls.push((self.actor_on(source, edge, api), edge, api, None));
                 }
                 EdgeType::JsResult => {
                     last_call.remove(&source).into_iter().for_each(|index| calls[index].3 = Some(edge))
@@ -176,8 +182,8 @@ impl<'a> Analysis<'a> {
             }
         }
         for (actor, edge, api, result) in calls {
-            table.add(edge.timestamp, self.party_of(actor), self.frame_of(edge), Some(actor), || CallRow {
-                id: format!("e{}", edge.id),
+            table.add(edge.timestamp, &self.host_of(actor.author()), self.frame_of(edge), Some(actor), || CallRow {
+                id: edge_id(edge),
                 time: edge.timestamp,
                 api,
                 args: parsed(edge.text(Key::Args)),
@@ -186,7 +192,7 @@ impl<'a> Analysis<'a> {
                 position: edge.data.int(Key::ScriptPosition),
                 repeats: edge.data.int(Key::Repeats).unwrap_or_default(),
                 fingerprinting: technique_of(api),
-                actor: self.reference(actor),
+                actors: self.actors(Some(actor)),
             });
         }
         table.rows
@@ -206,18 +212,70 @@ impl<'a> Analysis<'a> {
                     .find_map(|kind| self.page.edges_into(owner, *kind).pop())
             });
             let actor = self.actor_behind(link);
-            table.add(graph[root].timestamp, self.party_of(link), Some(root), actor, || FrameRow {
+            table.add(graph[root].timestamp, &self.host_of(link), Some(root), actor, || FrameRow {
                 id: self.id(root),
                 time: graph[root].timestamp,
                 url: graph[root].text(Key::Url),
                 origin: graph[root].data.text(Key::Origin).or(graph[root].data.text(Key::SecurityOrigin)),
                 parent: placed.and_then(|(edge, _)| self.frame_of(&graph[edge])).map(|parent| self.id(parent)),
-                actor: actor.map(|actor| self.reference(actor)),
+                actors: self.actors(actor),
                 owner: owner.map(|owner| Owner {
                     id: self.id(owner),
                     tag: graph[owner].text(Key::TagName),
                     attributes: self.attributes(owner, u64::MAX),
                 }),
+            });
+        }
+        table.rows.into_iter().map(|row| Row { ownership: None, ..row }).collect()
+    }
+
+    /// A row's party is that of whoever gave the cookie its value, and its phase that in which it was first set.
+    pub(super) fn cookie_rows(&self, filter: &Filter, jar: &[Cookie<'_, 'a>]) -> Vec<Row<'a, CookieRow<'a>>> {
+        let mut table = Table::new(self, filter);
+        for cookie @ Cookie { first, setter, last, line, kept } in jar {
+            let expiry = |seconds: i64| {
+                jiff::Timestamp::from_second((self.time_of(last.edge) as i64).saturating_add(seconds)).ok()
+            };
+            table.add(first.edge.timestamp, &setter.host, self.frame_of(setter.edge), Some(setter.actor), || {
+                CookieRow {
+                    id: edge_id(setter.edge),
+                    time: first.edge.timestamp,
+                    name: last.key.clone(),
+                    value: last.bare_value().into(),
+                    domain: line.domain.clone(),
+                    path: line.path.clone(),
+                    expires: line.lifetime.and_then(expiry),
+                    lifetime: line.lifetime,
+                    secure: line.secure,
+                    http_only: line.http_only,
+                    same_site: line.same_site,
+                    partitioned: line.partitioned,
+                    purpose: self.purpose_of(cookie),
+                    kept: *kept,
+                    blocked_reason: last.refusal.clone(),
+                    actors: self.actors(Some(setter.actor)),
+                }
+            });
+        }
+        table.rows
+    }
+
+    /// A row's party is the receiver.
+    pub(super) fn flow_rows(&self, filter: &Filter, flows: &[Flow<'_, 'a>]) -> Vec<Row<'a, FlowRow<'a>>> {
+        let mut table = Table::new(self, filter);
+        for Flow { item, token, encoding, sent, place, read, .. } in flows {
+            table.add(sent.edge.timestamp, &sent.host, self.frame_of(sent.edge), Some(sent.sender), || FlowRow {
+                id: edge_id(sent.edge),
+                time: sent.edge.timestamp,
+                source: item.source,
+                key: item.key.clone(),
+                from: item.party.clone(),
+                token: token.clone(),
+                encoding: encoding.clone(),
+                url: sent.url,
+                r#where: place,
+                read_by: read.map(|(reader, _)| self.reference(reader.author())),
+                sent_by: self.reference(sent.sender.author()),
             });
         }
         table.rows

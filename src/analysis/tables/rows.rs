@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::analysis::knowledge::Ownership;
 use crate::capture::Header;
 
 /// A listing's own fields, and those that all rows share.
@@ -13,6 +14,9 @@ pub struct Row<'a, T> {
     pub own: T,
     pub party: String,
     pub third_party: bool,
+    /// A frame's row has none, as its `owner` is an element.
+    #[serde(flatten)]
+    pub ownership: Option<Ownership<'a>>,
     pub phase: &'a str,
     pub frame: Option<FrameRef<'a>>,
 }
@@ -36,6 +40,14 @@ pub struct Reference<'a> {
 }
 
 #[derive(Serialize)]
+pub struct Actors<'a> {
+    /// As the graph has it.
+    pub actor: Option<Reference<'a>>,
+    /// The same, unless that is a wrapper or a shared library which acted for another script.
+    pub wanted_by: Option<Reference<'a>>,
+}
+
+#[derive(Serialize)]
 pub struct RequestRow<'a> {
     pub id: Option<String>,
     pub request_id: Value,
@@ -55,7 +67,8 @@ pub struct RequestRow<'a> {
     pub request_headers: Vec<Header>,
     pub response_headers: Option<Vec<Header>>,
     pub requester: Option<Reference<'a>>,
-    pub actor: Option<Reference<'a>>,
+    #[serde(flatten)]
+    pub actors: Actors<'a>,
     /// Only with a filter list, or for a visit in which one blocked something.
     #[serde(flatten)]
     pub blocking: Option<Blocking>,
@@ -78,7 +91,8 @@ pub struct ScriptRow<'a> {
     pub hash: String,
     pub worker: Option<&'a str>,
     pub executor: Option<Reference<'a>>,
-    pub actor: Option<Reference<'a>>,
+    #[serde(flatten)]
+    pub actors: Actors<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<&'a str>,
 }
@@ -91,7 +105,8 @@ pub struct StorageRow<'a> {
     pub action: &'static str,
     pub key: String,
     pub value: Option<std::sync::Arc<str>>,
-    pub actor: Reference<'a>,
+    #[serde(flatten)]
+    pub actors: Actors<'a>,
 }
 
 #[derive(Serialize)]
@@ -105,7 +120,8 @@ pub struct CallRow<'a> {
     /// How many later calls from the same place have no rows of their own.
     pub repeats: i64,
     pub fingerprinting: Option<&'static str>,
-    pub actor: Reference<'a>,
+    #[serde(flatten)]
+    pub actors: Actors<'a>,
 }
 
 #[derive(Serialize)]
@@ -115,7 +131,8 @@ pub struct FrameRow<'a> {
     pub url: &'a str,
     pub origin: Option<&'a str>,
     pub parent: Option<String>,
-    pub actor: Option<Reference<'a>>,
+    #[serde(flatten)]
+    pub actors: Actors<'a>,
     pub owner: Option<Owner<'a>>,
 }
 
@@ -124,4 +141,42 @@ pub struct Owner<'a> {
     pub id: String,
     pub tag: &'a str,
     pub attributes: Attributes<'a>,
+}
+
+#[derive(Serialize)]
+pub struct CookieRow<'a> {
+    pub id: String,
+    pub time: u64,
+    pub name: String,
+    pub value: String,
+    pub domain: String,
+    pub path: String,
+    pub expires: Option<jiff::Timestamp>,
+    /// In seconds.
+    pub lifetime: Option<i64>,
+    pub secure: bool,
+    pub http_only: bool,
+    pub same_site: Option<&'static str>,
+    pub partitioned: bool,
+    pub purpose: Option<&'a str>,
+    pub kept: bool,
+    pub blocked_reason: Option<String>,
+    #[serde(flatten)]
+    pub actors: Actors<'a>,
+}
+
+#[derive(Serialize)]
+pub struct FlowRow<'a> {
+    pub id: String,
+    pub time: u64,
+    pub source: &'static str,
+    pub key: String,
+    /// The party that held it.
+    pub from: String,
+    pub token: String,
+    pub encoding: String,
+    pub url: &'a str,
+    pub r#where: &'static str,
+    pub read_by: Option<Reference<'a>>,
+    pub sent_by: Reference<'a>,
 }

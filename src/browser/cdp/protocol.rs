@@ -76,6 +76,7 @@ messages! {
     Navigated { error_text: Option<String> }
     WindowOpen { url: String }
     Dialog { r#type: String }
+    Paused { reason: String }
     FrameOwner { backend_node_id: i64 }
     ResolvedNode { object: RemoteObject }
     EventListeners { listeners: Vec<EventListener> }

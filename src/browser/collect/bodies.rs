@@ -1,7 +1,7 @@
 //! Gets the exact bytes of requests and responses, with as few as can be crossing from the browser.
 
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use base64::Engine;
@@ -22,6 +22,21 @@ const MAX_TEXT_BYTES_IN_ALL: usize = 64 << 20;
 
 /// Earlier pages' bodies are kept for later cache hits, until they come to this much.
 const MAX_CARRIED_BYTES: u64 = 32 << 20;
+
+/// The start of a body, unpacked if it is gzip or zlib. Part of a credential would escape redaction, so a text that is
+/// cut ends where a field does.
+fn excerpt_of(bytes: &[u8]) -> Option<Vec<u8>> {
+    let reader: Box<dyn Read> = match bytes {
+        [0x1f, 0x8b, ..] => Box::new(flate2::read::GzDecoder::new(bytes)),
+        [0x78, 0x01 | 0x9c | 0xda, ..] => Box::new(flate2::read::ZlibDecoder::new(bytes)),
+        _ => Box::new(bytes),
+    };
+    let mut start = Vec::new();
+    if reader.take(MAX_TEXT_BYTES as u64).read_to_end(&mut start).ok()? == MAX_TEXT_BYTES {
+        start.truncate(start.iter().rposition(|byte| b"\"&\n".contains(byte))?);
+    }
+    Some(start)
+}
 
 #[derive(Default)]
 pub struct Bodies {
@@ -74,7 +89,7 @@ impl Bodies {
         Body { size: bytes.len() as u64, hash: body_hash(bytes), spooled }
     }
 
-    /// Of a request's body. Part of a credential would escape redaction, and so would one in UTF-16.
+    /// Of a request's body. A credential in UTF-16 would escape redaction.
     fn keep_text(&mut self, bytes: &[u8]) -> Option<Text> {
         let fits = bytes.len() <= MAX_TEXT_BYTES && self.text_bytes < MAX_TEXT_BYTES_IN_ALL;
         let text = str::from_utf8(bytes).ok().filter(|text| fits && !text.contains('\0'))?;
@@ -106,6 +121,7 @@ impl Bodies {
 
     fn keep_sent(&mut self, hop: &mut Hop, bytes: &[u8]) {
         (hop.body, hop.body_text) = (Some(self.keep(bytes)), self.keep_text(bytes));
+        hop.body_excerpt = hop.body_text.is_none().then(|| self.keep_text(&excerpt_of(bytes)?)).flatten();
     }
 
     /// A script's body waits for its source. Only the page's own session keeps bodies that long, and an

@@ -43,6 +43,8 @@ pub struct NetworkLog {
     /// Requests that the browser made for itself, and that were stopped.
     pub left_out: HashSet<String>,
     holding: HashMap<String, Hold>,
+    /// The true URL and the rule, by the URL that a blocked WebSocket was sent to.
+    blocked_sockets: HashMap<String, (String, String)>,
     /// Turns the browser's monotonic seconds into wall-clock ones. As with the recorder's clock, it is set once
     /// for each top document.
     clock_offset: f64,
@@ -75,6 +77,15 @@ impl NetworkLog {
         if let Some(id) = request {
             self.requests.entry(id).or_default().blocked_by = Some(rule);
         }
+    }
+
+    /// Gives the URL to open in its place.
+    pub fn block_socket(&mut self, url: &url::Url, rule: String) -> String {
+        const REFUSED_PORT: u16 = 1;
+        let mut stand_in = url.clone();
+        let _ = stand_in.set_port(Some(REFUSED_PORT));
+        self.blocked_sockets.insert(stand_in.to_string(), (url.to_string(), rule));
+        stand_in.into()
     }
 
     pub fn error_of(&self, request: &str) -> Option<&str> {
@@ -176,7 +187,11 @@ impl NetworkEvent<'_> {
             "loadingFinished" => _ = self.on_finished(parse(params)?),
             "loadingFailed" | "webSocketFrameError" => _ = self.on_failed(parse(params)?),
             "webSocketCreated" => {
-                let protocol::SocketCreated { request_id, url, initiator } = parse(params)?;
+                let protocol::SocketCreated { request_id, mut url, initiator } = parse(params)?;
+                if let Some((true_url, rule)) = self.network.blocked_sockets.get(&url).cloned() {
+                    url = true_url;
+                    self.network.note_blocked(Some(request_id.clone()), rule);
+                }
                 let request = protocol::Request { url, method: "GET".into(), ..Default::default() };
                 let r#type = ResourceKind::WebSocket;
                 self.on_request(RequestWillBeSent { request_id, request, initiator, r#type, ..Default::default() });

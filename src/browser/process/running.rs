@@ -18,6 +18,7 @@ pub struct Browser {
     /// Such as `HeadlessChrome/156.0.8078.73`.
     product: String,
     pub identity: Identity,
+    pub blocks_third_party_cookies: bool,
     /// Held by the one tab that draws on demand. A second would crash the GPU process, which
     /// cannot tell their frames apart.
     drawing_on_demand: Arc<Semaphore>,
@@ -65,6 +66,7 @@ impl Browser {
             connection,
             product: version.product,
             identity: config.identity.clone(),
+            blocks_third_party_cookies: config.blocks_third_party_cookies,
             drawing_on_demand: Arc::new(Semaphore::new(1)),
             process,
         })

@@ -1,13 +1,16 @@
-//! Holds each paused request against the lists of `--block`, and hands the rest to the tab's policy.
+//! Holds each paused request and each WebSocket against the lists of `--block`, and hands the rest to the tab's policy.
 
 use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams};
 use chromiumoxide::cdp::browser_protocol::fetch::FailRequestParams;
 use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
+use serde_json::json;
+use url::Url;
 
 use super::Tab;
 use super::policy::is_icon;
 use crate::browser::cdp::protocol::{OwnerFacts, RequestPaused};
 use crate::browser::cdp::{Purpose, Reply, SessionId, parse_reply};
+use crate::browser::collect::RealmKey;
 use crate::capture::ResourceKind;
 use crate::filters::{Asker, Filtered};
 
@@ -43,6 +46,20 @@ impl Tab {
         }
         let is_object = Asker::is_object_tag(&node.node_name);
         self.on_paused(session, *paused, Some(if is_object { Asker::Object } else { Asker::Other }));
+    }
+
+    /// The realm waits in the debugger for this answer.
+    pub(super) fn on_socket(&mut self, realm: &RealmKey, mut url: Url, origin: &str) {
+        // The constructor also takes `http` and `https`.
+        let _ = url.set_scheme(&url.scheme().replace("http", "ws"));
+        let rule = self.context.settings.blocks.as_ref().zip(self.log.current()).and_then(|(lists, current)| {
+            let (page, kind) = (&self.log.documents[current].url, ResourceKind::WebSocket);
+            let source = if origin.starts_with("http") { origin } else { page };
+            lists.rule_for(&Filtered { url: url.as_str(), method: "GET", kind, asker: Asker::Other, source, page })
+        });
+        let verdict = rule.map(|rule| json!({ "url": url, "standIn": self.network.block_socket(&url, rule) }));
+        let call = self.control_call(realm, "setSocketVerdict(a)", &[json!(verdict)]);
+        self.link.tell(&realm.0, call);
     }
 
     /// The page that the user asked for is not the list's to block.

@@ -119,6 +119,8 @@ impl Tab {
     pub(in crate::browser) fn file_logs_into(&mut self, capture: &mut Capture) {
         let loaders = std::mem::take(&mut self.log.loaders);
         capture.documents = std::mem::take(&mut self.log).into_documents();
+        let blocks_cookies = self.context.browser.blocks_third_party_cookies;
+        capture.documents.iter_mut().for_each(|document| document.blocks_third_party_cookies = blocks_cookies);
         std::mem::take(&mut self.network).file_into(capture, &loaders);
     }
 
@@ -136,16 +138,19 @@ impl Tab {
 
     /// For a control whose arguments vary, as each text that we run in a page has to be remembered as our own.
     pub(in crate::browser) fn control_with(&mut self, realm: &RealmKey, call: &str, arguments: &[Value]) -> CallId {
+        self.link.send(&realm.0, self.control_call(realm, call, arguments), Purpose::Awaited)
+    }
+
+    pub(super) fn control_call(&self, realm: &RealmKey, call: &str, arguments: &[Value]) -> CallFunctionOnParams {
         let argument = |value: &Value| CallArgument { value: Some(value.clone()), ..CallArgument::default() };
-        let call = CallFunctionOnParams {
+        CallFunctionOnParams {
             execution_context_id: Some(ExecutionContextId::new(realm.1)),
             arguments: Some(arguments.iter().map(argument).collect()),
             await_promise: Some(true),
             return_by_value: Some(true),
             silent: Some(true),
             ..CallFunctionOnParams::new(self.context.settings.recorder().control_function(call))
-        };
-        self.link.send(&realm.0, call, Purpose::Awaited)
+        }
     }
 
     /// Puts the tab's clock forward. The hubs hear of it as they are next asked to settle.

@@ -42,6 +42,7 @@ impl Tab {
                         self.log.recorder_started(session, context, hub, document);
                     }
                     Message::WantsFrame => self.drawing.ask(),
+                    Message::WantsSocket { url, origin } => self.on_socket(&(session.clone(), context), url, &origin),
                 }
             }
             "Runtime.consoleAPICalled" => self.log.console(session, parse(params)?, settings.recorder()),
@@ -57,7 +58,7 @@ impl Tab {
             }
             "Debugger.scriptParsed" => self.on_script(session, parse(params)?),
             "Debugger.paused" => Profile { browser, settings, link: &mut self.link, session, skips: &mut self.skips }
-                .resume(self.sessions.get(session)?),
+                .resume(self.sessions.get(session)?, parse::<protocol::Paused>(params)?.reason != "other"),
             "Target.attachedToTarget" => self.on_attached(parse(params)?),
             "Target.detachedFromTarget" => {
                 let gone = parse::<protocol::Detached>(params)?.session_id;

@@ -58,11 +58,11 @@ impl Profile<'_> {
         if let Some(locale) = &self.browser.identity.locale {
             self.link.tell(self.session, SetLocaleOverrideParams { locale: Some(locale.clone()) });
         }
-        if graph || settings.source_maps || is_worker {
+        if graph || settings.source_maps || settings.recording.asks_about_sockets || is_worker {
             self.set(debugger::EnableParams { max_scripts_cache_size: Some(f64::from(16 << 20)) });
             match is_worker {
                 true => self.set(event_breakpoints::SetInstrumentationBreakpointParams::new(FIRST_STATEMENT)),
-                false => self.never_pause(),
+                false => self.limit_pauses(),
             }
         }
         if !is_worker {
@@ -81,20 +81,24 @@ impl Profile<'_> {
         self.set(runtime::RunIfWaitingForDebuggerParams::default());
     }
 
-    fn never_pause(&mut self) {
+    /// Only the recorder may pause, to ask about a WebSocket. The patterns match every script that has a URL.
+    fn limit_pauses(&mut self) {
+        if self.settings.recording.asks_about_sockets {
+            return self.set(debugger::SetBlackboxPatternsParams::new(vec![".".into()]));
+        }
         self.set(debugger::SetSkipAllPausesParams::new(true));
         self.set(debugger::SetBreakpointsActiveParams::new(false));
     }
 
     /// A worker that waits for us has only part of its global object, so the recorder goes in at its first statement.
-    pub fn resume(&mut self, kind: &SessionKind) {
-        if matches!(kind, SessionKind::Worker(_)) {
+    pub fn resume(&mut self, kind: &SessionKind, is_starting: bool) {
+        if is_starting && matches!(kind, SessionKind::Worker(_)) {
             self.set(event_breakpoints::RemoveInstrumentationBreakpointParams::new(FIRST_STATEMENT));
             self.set(runtime::EvaluateParams::new(&self.settings.recorder().source));
             if !self.skips.total().is_zero() {
                 self.set(runtime::EvaluateParams::new(self.settings.recorder().clock_setter(self.skips.total())));
             }
-            self.never_pause();
+            self.limit_pauses();
         }
         self.link.tell(self.session, debugger::ResumeParams::default());
     }

@@ -62,6 +62,8 @@ pub enum Action {
     },
     #[serde(skip)]
     ScrollToEnd,
+    #[serde(skip)]
+    FillForms,
 }
 
 /// How long a step waits for its element, and what becomes of the page without it.
@@ -97,6 +99,10 @@ impl Step {
 
     pub fn scroll() -> Self {
         Self { name: "scroll".into(), action: Action::ScrollToEnd, patience: Patience::Optional }
+    }
+
+    pub fn fill_forms() -> Self {
+        Self { name: "fill-forms".into(), action: Action::FillForms, patience: Patience::Optional }
     }
 
     /// The option that gave the step, with its CSS selector.

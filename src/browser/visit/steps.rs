@@ -7,6 +7,7 @@ use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
 use serde_json::{Value, json};
 
+use super::forms::fill_forms;
 use super::idle::{let_react, wait_for_load, watch};
 use super::probing::{Point, Prober};
 use crate::browser::cdp::protocol::Evaluated;
@@ -44,6 +45,10 @@ pub async fn run_steps(tab: &mut Tab, steps: &[Step], deadline: &mut Instant) ->
 }
 
 async fn run_step(tab: &mut Tab, step: &Step, deadline: &mut Instant) -> Result<StepOutcome, BrowserLost> {
+    // A script that comes late would miss the typing.
+    if matches!(step.action, Action::FillForms) && !watch(tab, deadline).await? {
+        return Ok(StepOutcome::Failed);
+    }
     // A page binds its controls some time after it has drawn them.
     if step.uses_pointer() && !let_react(tab, *deadline).await? {
         return Ok(StepOutcome::Failed);
@@ -55,6 +60,7 @@ async fn run_step(tab: &mut Tab, step: &Step, deadline: &mut Instant) -> Result<
     };
     // What `--wait-for` waits for may hang on media or a server, whose time cannot be skipped.
     let (may_skip, mut tries) = (step.patience != Patience::Required, 0);
+    let was_watched = matches!(step.action, Action::FillForms);
     loop {
         let mut prober = Prober { tab, deadline: *deadline };
         prober.ask_recorder("releaseContent()").await?;
@@ -67,7 +73,7 @@ async fn run_step(tab: &mut Tab, step: &Step, deadline: &mut Instant) -> Result<
             (StepOutcome::Done, _) => return Ok(outcome),
             _ if tab.progress.crashed || tab.progress.failure.is_some() => return Ok(StepOutcome::Failed),
             (_, 1) if may_skip => _ = let_react(tab, *deadline).await?,
-            (_, 2) if may_skip => _ = watch(tab, deadline).await?,
+            (_, 2) if may_skip && !was_watched => _ = watch(tab, deadline).await?,
             _ if clock::now() >= limit => return Ok(outcome),
             _ => _ = tab.wait(clock::now() + POLL_INTERVAL, |_| false).await?,
         }
@@ -114,6 +120,7 @@ async fn try_action(prober: &mut Prober<'_>, action: &Action) -> Result<StepOutc
             return Ok(done_if(!answer.is_empty(), StepOutcome::TimedOut));
         }
         Action::ScrollToEnd => scroll_to_end(prober).await?,
+        Action::FillForms => return Ok(done_if(fill_forms(prober).await? > 0, StepOutcome::NoSuchElement)),
     }
     Ok(StepOutcome::Done)
 }

@@ -47,7 +47,8 @@ pub fn start(out: Output, scratch: Output) -> Box<dyn Exporter> {
     Box::new(Csv { out, rows: csv::WriterBuilder::new().flexible(true).from_writer(scratch), columns: names.collect() })
 }
 
-fn cell(text: &str) -> String {
+/// Text as a spreadsheet will show it, and never run it.
+pub fn cell(text: &str) -> String {
     // Where Excel splits rows at `;`, it ignores our quotes, and a cell also starts after each `;` and line break.
     static INNER_FORMULA: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(;|\n)("*[=@]|"*[-+][\w(=])"#).expect("it is valid"));

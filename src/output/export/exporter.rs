@@ -6,6 +6,8 @@ use std::io::{self, BufWriter};
 
 use serde_json::Value;
 
+use crate::scan::Entry;
+
 pub trait Exporter {
     fn write(&mut self, record: &Record) -> io::Result<()>;
     fn finish(self: Box<Self>) -> io::Result<()>;
@@ -14,7 +16,7 @@ pub trait Exporter {
 /// A record as the pipeline left it, so any key may be missing, added or of another type.
 pub struct Record<'a> {
     pub json: &'a str,
-    pub value: OnceCell<Value>,
+    value: OnceCell<Value>,
 }
 
 /// The keys that every record starts with. Any other was added by a pipeline.
@@ -57,7 +59,13 @@ const STANDARD_KEYS: [&str; 36] = [
     "files",
 ];
 
-impl Record<'_> {
+impl<'a> Record<'a> {
+    /// None for a record that has not passed the pipeline, which may be there to take something out.
+    pub fn of(entry: &'a Entry) -> Option<Self> {
+        let json = entry.record.as_ref().filter(|_| !entry.awaits_pipeline)?.get();
+        Some(Self { json, value: OnceCell::new() })
+    }
+
     pub fn value(&self) -> &Value {
         self.value.get_or_init(|| serde_json::from_str(self.json).unwrap_or_default())
     }
@@ -107,4 +115,12 @@ pub fn read_back(scratch: Output) -> io::Result<io::BufReader<File>> {
     let mut file = scratch.into_inner()?;
     io::Seek::rewind(&mut file)?;
     Ok(io::BufReader::new(file))
+}
+
+/// What to do with an export that is already there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Existing {
+    Replace,
+    /// It may hold pages that a damaged scan has since lost.
+    Keep,
 }

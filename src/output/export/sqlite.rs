@@ -1,29 +1,15 @@
-//! `<slug>.db`: a `pages` table, a child table for each list in a record, and full-text search.
+//! `<slug>.db`: the tables of a study, a child table for each list in a record, and full-text search.
 
 use std::io;
 use std::path::Path;
 
-use rusqlite::types::Value as Sql;
-use rusqlite::{Connection, params_from_iter};
+use rusqlite::types::{Assign, Null};
+use rusqlite::{Connection, ToSql, params_from_iter};
 use serde_json::Value;
 
-use super::exporter::{Exporter, Record, items, members};
-
-const PAGE_COLUMNS: [&str; 13] = [
-    "/url",
-    "/final_url",
-    "/status",
-    "/http_status",
-    "/error",
-    "/depth",
-    "/scraped_at",
-    "/title",
-    "/word_count",
-    "/markdown",
-    "/screenshot",
-    "/html",
-    "/graph/path",
-];
+use super::exporter::{Record, items, members};
+use crate::analysis::tables::{ColumnType, Listing};
+use crate::output::tables::{Cell, PAGES, PageRows, TABLES, Table};
 
 enum Shape {
     /// An object or a list of them, with a column for each of these keys.
@@ -70,17 +56,17 @@ impl Shape {
         }
     }
 
-    fn rows(&self, value: &Value) -> Vec<Vec<Sql>> {
+    fn rows(&self, value: &Value) -> Vec<Vec<Cell>> {
         match self {
             Self::Objects(keys) => {
                 let objects = if value.is_object() { std::slice::from_ref(value) } else { items(value) };
-                objects.iter().map(|item| keys.iter().map(|key| to_sql(&item[key])).collect()).collect()
+                objects.iter().map(|item| keys.iter().map(|key| cell_of(&item[key])).collect()).collect()
             }
-            Self::Values(_) => items(value).iter().map(|item| vec![to_sql(item)]).collect(),
+            Self::Values(_) => items(value).iter().map(|item| vec![cell_of(item)]).collect(),
             Self::Pairs(_) => {
                 let rows = members(value).flat_map(|(name, value)| {
                     let values = if value.is_array() { items(value) } else { std::slice::from_ref(value) };
-                    values.iter().map(|value| vec![Sql::Text(name.clone()), to_sql(value)])
+                    values.iter().map(|value| vec![Cell::Text(name.clone()), cell_of(value)])
                 });
                 rows.collect()
             }
@@ -88,59 +74,83 @@ impl Shape {
     }
 }
 
-fn to_sql(value: &Value) -> Sql {
+fn cell_of(value: &Value) -> Cell {
     match value {
-        Value::Null => Sql::Null,
-        Value::String(text) => Sql::Text(text.clone()),
-        other => other.as_i64().map_or_else(|| Sql::Text(other.to_string()), Sql::Integer),
+        Value::Null => Cell::Null,
+        Value::String(text) => Cell::Text(text.clone()),
+        other => other.as_i64().map_or_else(|| Cell::Text(other.to_string()), Cell::Integer),
     }
 }
 
-struct Sqlite(Connection);
-
-pub fn start(path: &Path) -> io::Result<Box<dyn Exporter>> {
-    // The file is a draft until it is whole, so it needs no journal of its own.
-    let mut schema =
-        format!("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;\n{}", include_str!("schema.sql"));
-    for (table, shape) in &CHILDREN {
-        schema += &format!(
-            "CREATE TABLE {table} (page_id INTEGER NOT NULL REFERENCES pages (id), \"{}\");",
-            shape.columns().join("\", \"")
-        );
-        schema += &format!("CREATE INDEX {table}_by_page ON {table} (page_id);");
+impl ToSql for Cell {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Null => Null.to_sql(place),
+            Self::Text(text) => text.to_sql(place),
+            Self::Integer(number) => number.to_sql(place),
+            Self::Boolean(flag) => flag.to_sql(place),
+            Self::Time(time) => time.to_string().to_sql(place),
+        }
     }
-    let connection = Connection::open(path)
-        .and_then(|connection| connection.execute_batch(&schema).map(|()| connection))
-        .map_err(io::Error::other)?;
-    connection.set_prepared_statement_cache_capacity(CHILDREN.len() + 1);
-    Ok(Box::new(Sqlite(connection)))
 }
+
+fn definition_of(table: &Table) -> String {
+    let columns = table.columns.iter().map(|column| {
+        let kind = match (table.name, column.name, column.kind) {
+            (PAGES, "id", _) => "INTEGER PRIMARY KEY",
+            (_, "page_id", _) => "INTEGER NOT NULL REFERENCES pages (id)",
+            (.., ColumnType::Integer) => "INTEGER",
+            (.., ColumnType::Boolean) => "BOOLEAN",
+            (.., ColumnType::Text | ColumnType::Time) => "TEXT",
+        };
+        format!("\"{}\" {kind}", column.name)
+    });
+    format!("CREATE TABLE {} ({});", table.name, Vec::from_iter(columns).join(", "))
+}
+
+pub struct Sqlite(Connection);
 
 impl Sqlite {
-    fn insert(&self, table: &str, first: Sql, rows: Vec<Vec<Sql>>) -> rusqlite::Result<()> {
+    pub fn new(path: &Path) -> io::Result<Self> {
+        // The file is a draft until it is whole, so it needs no journal of its own.
+        let mut schema = "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;".to_owned();
+        schema.extend(TABLES.iter().map(definition_of));
+        schema +=
+            "CREATE VIRTUAL TABLE pages_fts USING fts5(title, markdown, content = 'pages', content_rowid = 'id');";
+        for (table, shape) in &CHILDREN {
+            let columns = shape.columns().join("\", \"");
+            schema += &format!("CREATE TABLE {table} (page_id INTEGER NOT NULL REFERENCES pages (id), \"{columns}\");");
+        }
+        let connection = Connection::open(path).map_err(io::Error::other)?;
+        connection.execute_batch(&schema).map_err(io::Error::other)?;
+        connection.set_prepared_statement_cache_capacity(CHILDREN.len() + TABLES.len());
+        Ok(Self(connection))
+    }
+
+    fn insert(&self, table: &str, rows: &[Vec<Cell>]) -> io::Result<()> {
         let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
-        let mut statement = self.0.prepare_cached(&format!("INSERT INTO {table} VALUES (?{})", ", ?".repeat(width)))?;
-        rows.iter().try_for_each(|row| statement.execute(params_from_iter([&first].into_iter().chain(row))).map(drop))
-    }
-}
-
-impl Exporter for Sqlite {
-    fn write(&mut self, record: &Record) -> io::Result<()> {
-        let added = Value::from_iter(record.added().map(|(key, value)| (key.clone(), value.clone())));
-        let page =
-            PAGE_COLUMNS.iter().map(|at| record.value().pointer(at).map_or(Sql::Null, to_sql)).chain([to_sql(&added)]);
-        self.insert("pages", Sql::Null, vec![page.collect()]).map_err(io::Error::other)?;
-        let id = self.0.last_insert_rowid();
-        CHILDREN
-            .iter()
-            .try_for_each(|(table, shape)| self.insert(table, id.into(), shape.rows(&record.value()[table])))
-            .map_err(io::Error::other)
+        let sql = format!("INSERT INTO {table} VALUES (?{})", ", ?".repeat(width - 1));
+        let mut statement = self.0.prepare_cached(&sql).map_err(io::Error::other)?;
+        rows.iter().try_for_each(|row| statement.execute(params_from_iter(row)).map(drop)).map_err(io::Error::other)
     }
 
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        let indexes = "CREATE INDEX pages_by_url ON pages (url); CREATE INDEX pages_by_status ON pages (status);
+    pub fn add(&self, id: i64, record: &Record, rows: &PageRows) -> io::Result<()> {
+        TABLES.iter().zip(rows).try_for_each(|(table, rows)| self.insert(table.name, rows))?;
+        CHILDREN.iter().try_for_each(|(table, shape)| {
+            let mut rows = shape.rows(&record.value()[table]);
+            rows.iter_mut().for_each(|row| row.insert(0, Cell::Integer(id)));
+            self.insert(table, &rows)
+        })
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        let by_page = CHILDREN.iter().map(|(table, _)| *table).chain(Listing::ALL.map(Listing::name));
+        let mut indexes =
+            String::from_iter(by_page.map(|table| format!("CREATE INDEX {table}_by_page ON {table} (page_id);")));
+        indexes += "CREATE INDEX pages_by_url ON pages (url); CREATE INDEX pages_by_status ON pages (status);
             CREATE INDEX links_by_url ON links (url); CREATE INDEX third_parties_by_domain ON third_parties (domain);
+            CREATE UNIQUE INDEX sources_by_hash ON sources (hash);
             INSERT INTO pages_fts (pages_fts) VALUES ('rebuild'); COMMIT;";
-        self.0.execute_batch(indexes).map_err(io::Error::other)
+        self.0.execute_batch(&indexes).map_err(io::Error::other)
     }
 }

@@ -124,7 +124,7 @@ impl Analysis<'_> {
                 Link::Document(root) | Link::Element(root, _) => {
                     json!({ "kind": "document", "time": graph[root].timestamp, "drawn": true, "facts": "" })
                 }
-                Link::Unknown => Value::Null,
+                Link::Unknown | Link::Relayed { .. } => Value::Null,
             };
             own.as_object().into_iter().flatten().for_each(|(key, value)| item[key] = value.clone());
             item

@@ -3,6 +3,7 @@
 
 import { nextMove, survey, useRules } from "./consent.js";
 import { learnRootOf, outOfFrame, pointOnAny } from "./elements.js";
+import { nextField } from "./fields.js";
 import { firstMatches } from "./selectors.js";
 
 /** @typedef {(string | string[])[]} Selectors */
@@ -12,6 +13,7 @@ export const controls = {
   outOfFrame,
   survey,
   nextMove,
+  nextField,
   useRules,
 
   /** @type {(selectors: Selectors, mustShow: boolean) => number} */

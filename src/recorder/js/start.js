@@ -13,6 +13,7 @@ import { hookFetchLater, sendDeferredFetches } from "./hooks/fetch_later.js";
 import { wrapIndirections } from "./hooks/indirections.js";
 import { callbacksAsListeners, hookListeners, noticeHandlerAttribute } from "./hooks/listeners.js";
 import { hookMutators, hookPrototypes } from "./hooks/mutators.js";
+import { hookSockets, setSocketVerdict } from "./hooks/sockets.js";
 import { hookStorage } from "./hooks/storage.js";
 import { hookStyles } from "./hooks/styles.js";
 import { blockPopUps, forgetSession, holdsUnrecorded, scrollOn, tcfString } from "./page/actions.js";
@@ -57,6 +58,7 @@ hideFrames();
 blockPopUps();
 if (settings.skipsTime) hookClocks();
 if (settings.platform) wrapMember(inWindow ? "Navigator" : "WorkerNavigator", "platform", { get: onCall(() => settings.platform) });
+if (settings.asksAboutSockets) hookSockets();
 hookTimers();
 if (inWindow) hookFrames();
 if (settings.graph) {
@@ -78,6 +80,7 @@ export const controls = bare({
   /** @type {(...args: Parameters<typeof settle>) => unknown} The hub's home answers for all its realms. */
   settle: (...args) => apply(homeRealm().settle, undefined, args),
   startAt,
+  setSocketVerdict,
 
   /** Answers as soon as the thread is free. */
   ping: () => "",

@@ -7,6 +7,7 @@ declare const settings: {
   graph: boolean;
   frameHtml: boolean;
   skipsTime: boolean;
+  asksAboutSockets: boolean;
   platform: string | null;
   watch: string[];
   unwatch: string[];

@@ -1,1 +1,2 @@
+new WebSocket("ws://ads.localhost:{port}/worker-socket");
 importScripts("imported.js");

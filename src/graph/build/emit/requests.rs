@@ -156,7 +156,11 @@ fn with_request(data: Data, hop: &Hop) -> Data {
         .with(Key::Headers, &*json!(hop.headers).to_string())
         .with(Key::Size, hop.body.as_ref().map_or(0, |body| body.size as i64))
         .with(Key::HttpMethod, &*hop.method);
-    hop.body_text.iter().fold(data, |data, text| data.with_text(Key::Body, text))
+    let texts = [(Key::Body, &hop.body_text), (Key::BodyExcerpt, &hop.body_excerpt)];
+    texts
+        .into_iter()
+        .filter_map(|(key, text)| Some((key, text.as_ref()?)))
+        .fold(data, |data, (key, text)| data.with_text(key, text))
 }
 
 fn with_response(data: Data, response: Option<&Response>) -> Data {

@@ -5,11 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::scan::Meta;
+use crate::text::pattern;
 use crate::urls::without_query;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("it is valid")
-}
 
 /// The origins of the folders that a scan served, whose ports are a matter of chance.
 pub struct Ports(Vec<String>);

@@ -1,0 +1,3 @@
+function remember(name, value) {
+  document.cookie = `${name}=${value}; max-age=999999`;
+}

@@ -1,0 +1,3 @@
+function track() {
+  navigator.sendBeacon("//collector.localhost:{port}/event");
+}

@@ -6,6 +6,6 @@ mod rewritable;
 mod schema;
 
 pub use assemble::{Message, Recorder, RecorderOptions, code_lines};
-pub use batch::Batch;
+pub use batch::{Batch, count_fields};
 pub use rewritable::{Rewritable, Slots};
 pub use schema::*;

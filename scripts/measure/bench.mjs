@@ -5,6 +5,7 @@ import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 import { PARTS, SITES, WEBVAC, crawlArgs, freePort, listOf, median, pagesOf, recordsOf, run, runNamed, runWatched, scratch, startRedis } from "./common.mjs";
+import { timePage } from "./pages.mjs";
 import { RACES } from "./races.mjs";
 import { serve } from "./server.mjs";
 import { sight } from "./sight.mjs";
@@ -46,8 +47,38 @@ async function exports() {
   for (const count of [1000, 10_000]) {
     while (statSync(journal).size < (entries.length * count) / urls.length) appendFileSync(journal, entries);
     const { seconds, peak } = await runWatched(WEBVAC, ["export", scan, "--format", "all"]);
-    assert.equal(readFileSync(join(scan, "scrape/report.html"), "utf8").split('class="page"').length - 1, count);
+    assert.equal(readFileSync(join(scan, "scrape/report.html"), "utf8").split('"part":').length - 1, count);
     console.log(`export of ${count} records in five formats: ${seconds.toFixed(1)} s, peak ${peak.toFixed(0)} MB`);
+  }
+  const clicks = /** @type {[string, string][]} */ ([["#pages-table th a", '#pages-table [aria-sort="ascending"]'], ["#pages-table tr:last-child a", "#page dd"], ["#page a", "#overview:not([hidden])"]]);
+  console.log(`the report of 10,000 pages ${await timePage(join(scan, "scrape/report.html"), "#pages-table td", clicks, ["interpreter lock", '#shown[aria-busy="false"] a'])}`);
+}
+
+async function viewer() {
+  const server = await serve(SITES, { generate: () => GENERATED.mutations(500_000) });
+  const scan = (await run(WEBVAC, crawlArgs([`http://localhost:${server.port}/`]))).stdout.trim();
+  server.close();
+  const file = join(scan, recordsOf(scan)[0].graph.path.replace("graphs/", "views/").replace("graphml", "html"));
+  const clicks = /** @type {[string, string][]} */ ([['#tabs a[href*="scripts"]', "#list > div > div > a:only-child"], ["#list a", "#actions a"], ["#actions a:nth-child(9)", '#actions [aria-current="true"]']]);
+  console.log(`the viewer of 500,000 edges ${await timePage(file, "#list a", clicks, ["499999", '#shown[aria-busy="false"] a'])}`);
+}
+
+/** The commands that answer from a scan, on one of recorded sites and on ten times as many pages. */
+async function answers() {
+  if (!process.env.RECORDINGS) return console.log("answers: skipped, as RECORDINGS is not set");
+  const scan = (await run(WEBVAC, crawlArgs(["--replay", process.env.RECORDINGS, "--format", "json"]))).stdout.trim();
+  const [journal, pages] = [join(scan, "meta/journal.jsonl"), recordsOf(scan).length];
+  const entries = readFileSync(journal, "utf8");
+  const commands = [
+    ...["summary", "requests", "cookies", "flows", "calls"].map((query) => ["graph", query, scan, "--json"]), ["graph", "why", scan, "--cookie", "_ga"],
+    ["audit", scan], ["diff", scan, scan], ...["parquet", "sqlite"].map((format) => ["export", scan, "--format", format]),
+  ];
+  for (const copies of [1, 10]) {
+    writeFileSync(journal, entries.repeat(copies));
+    for (const command of commands) {
+      const { seconds, peak } = await runWatched(WEBVAC, command);
+      console.log(`${command.filter((word) => word !== scan).join(" ")}, ${copies * pages} pages: ${((copies * pages) / seconds).toFixed(0)} a second, peak ${peak.toFixed(0)} MB`);
+    }
   }
 }
 
@@ -81,4 +112,4 @@ async function queue() {
 
 const parser = async () => console.log((await run(PARTS, ["parser", join(SITES, "pydocs")])).stdout.trim());
 
-await runNamed({ ...RACES, sight, growth, parser, export: exports, queries, queue });
+await runNamed({ ...RACES, sight, growth, parser, export: exports, viewer, answers, queries, queue });

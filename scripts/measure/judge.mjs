@@ -90,14 +90,12 @@ async function brave() {
 
 async function exports() {
   const { scan, records } = await crawl([...dashboards, ...documents], "--format", "all", "--no-graph");
-  const reader = `import csv, glob, html.parser, sqlite3
+  const reader = `import csv, glob, sqlite3
 folder = sys.argv[1] + "/scrape/"
 count = lambda table: sqlite3.connect(glob.glob(folder + "*.db")[0]).execute("select count(*) from " + table).fetchone()[0]
-tags, parser = [], html.parser.HTMLParser()
-parser.handle_starttag = lambda tag, attributes: tags.append(dict(attributes).get("class"))
-parser.feed(open(folder + "report.html").read())
+report = json.loads(open(folder + "report.html").read().split('type="application/json">')[1].split("</script>")[0])
 rows = list(csv.DictReader(open(folder + "data.csv", encoding="utf-8-sig", newline="")))
-pages = [len(json.load(open(folder + "data.json"))), len(rows), count("pages"), tags.count("page"), open(folder + "report.md").read().count("\\n- **URL:** ")]
+pages = [len(json.load(open(folder + "data.json"))), len(rows), count("pages"), len(report["pages"]), open(folder + "report.md").read().count("\\n- **URL:** ")]
 print([pages, [count("links"), sum(int(row["links_count"]) for row in rows)]])`;
   const links = records.reduce((sum, record) => sum + record.links.length, 0);
   assert.deepEqual(await python(reader, scan), [Array(5).fill(records.length), [links, links]]);

@@ -1,7 +1,6 @@
 //! What a line that sets a cookie really does: its attributes can make it a deletion, or void.
 
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use url::{Host, Url};
 
 use crate::capture::cookie_in;
@@ -31,7 +30,7 @@ pub fn date(text: &str) -> Option<i64> {
         _ => 0,
     };
     let date = DateTime::new(century + year, month, day, hour, minute, second, 0).ok()?;
-    Some(TimeZone::UTC.to_timestamp(date).ok()?.as_second())
+    Some(date.duration_since(jiff::civil::date(1970, 1, 1).into()).as_secs())
 }
 
 /// A cookie as the jar would hold it.
@@ -67,7 +66,8 @@ impl CookieLine {
         // An address or a public suffix has no subdomains to share a cookie with.
         let is_shared = |domain: &String| domain != host || url.domain().and_then(psl::domain_str).is_some();
         let until = |expiry: i64| expiry - now as i64;
-        let age = attribute(line, "max-age").and_then(|age| age.parse::<i64>().ok());
+        let age = attribute(line, "max-age").and_then(|age| age.parse::<i128>().ok());
+        let age = age.map(|age| age.clamp(0, MAX_LIFETIME_SECONDS.into()) as i64);
         let same_site = attribute(line, "samesite").unwrap_or_default();
         Self {
             domain: domain.filter(is_shared).map_or(host.into(), |domain| format!(".{domain}")),
@@ -121,7 +121,7 @@ impl CookieLine {
     }
 }
 
-fn is_trusted(origin: &Url) -> bool {
+pub fn is_trusted(origin: &Url) -> bool {
     origin.scheme() == "https"
         || origin.host().is_some_and(|host| match host {
             Host::Domain(name) => name == "localhost" || name.ends_with(".localhost"),
@@ -148,5 +148,13 @@ fn a_past_expiry_in_any_spelling_deletes_unless_an_age_overrides_it() {
         ["path=/", "expires=0", "expires=Fri, 01-Jan-38 00:00:00 GMT", "expires=1 Jan 1970 00:00:00; max-age=9"]
     {
         assert!(!deletes(lasting), "{lasting}");
+    }
+}
+
+#[test]
+fn no_cookie_lasts_longer_than_the_browser_allows() {
+    for endless in ["expires=Fri, 31 Dec 9999 23:59:59 GMT", "max-age=99999999999999999999"] {
+        let cookie = CookieLine::read(&format!("a=1; {endless}"), &"http://a.test".parse().unwrap(), 1e9);
+        assert_eq!(cookie.lifetime, Some(MAX_LIFETIME_SECONDS));
     }
 }

@@ -4,9 +4,11 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::flows::{Flow, Sent};
+use super::go_betweens::Natives;
 use super::jar::Cookie;
 use super::joined::edge_id;
 use super::knowledge::Ownership;
+use super::stored::Access;
 use super::{Analysis, Link};
 use crate::graph::Edge;
 use crate::text::shortened;
@@ -36,6 +38,8 @@ pub struct Finding<'a> {
     pub evidence: Vec<String>,
     /// Nearest first.
     pub cause: Vec<String>,
+    /// The graph id of the request or script that `cause` starts with.
+    pub cause_id: Option<String>,
 }
 
 /// One finding before its party and phase are filled in.
@@ -104,6 +108,7 @@ impl<'a> Analysis<'a> {
             key,
             evidence: IndexSet::<_>::from_iter(edges.into_iter().map(edge_id)).into_iter().take(MAX_EVIDENCE).collect(),
             cause: self.causes_in_words(Some(relation), link),
+            cause_id: self.id_of(link.author()),
         };
         drafts.into_iter().map(finish).collect()
     }
@@ -163,27 +168,39 @@ impl<'a> Analysis<'a> {
     fn tracking_cookies(&self, jar: &[Cookie<'_, 'a>]) -> Vec<Draft<'a>> {
         let clocks = self.clocks();
         let draft = |cookie: &Cookie<'_, 'a>| {
-            let Cookie { first, setter, last, line, .. } = cookie;
+            let Cookie { setter, last, line, writes, .. } = cookie;
             let (purpose, name) = (self.purpose_of(cookie), &last.key);
             let is_known = purpose.is_some_and(|purpose| ["analytics", "advertising"].contains(&purpose));
-            let is_outsiders = self.is_outsider(&setter.host) && !self.serves_only_files(&setter.host)
-                || self.is_outsider(line.host());
-            let can_track = purpose.is_none() && is_outsiders && line.lifetime > Some(SHORTEST_TRACKING_SECONDS);
-            if !cookie.kept
-                || !is_known && !can_track
-                || clocks.identifiers_in(name, last.bare_value(), false).is_empty()
-            {
+            let is_outsiders = |host: &str| self.is_outsider(host) && !self.serves_only_files(host);
+            // A vendor's script is no mere helper for being told its cookie's name.
+            let author = match setter.actor {
+                Link::Relayed { by, .. }
+                    if !self.is_library(by)
+                        && !self.wraps(by, Natives::Storage)
+                        && is_outsiders(&self.host_of(setter.actor)) =>
+                {
+                    Link::Script(by)
+                }
+                actor => actor.author(),
+            };
+            let host = if matches!(author, Link::Script(_)) { self.host_of(author) } else { setter.host.clone() };
+            let can_track = purpose.is_none()
+                && (is_outsiders(&host) || self.is_outsider(line.host()))
+                && line.lifetime > Some(SHORTEST_TRACKING_SECONDS);
+            let holds_an_id = |write: &&Access| !clocks.identifiers_in(name, write.bare_value(), false).is_empty();
+            if !cookie.kept || !is_known && !can_track || !holds_an_id(last) {
                 return None;
             }
-            let setter_in_words = match setter.actor.author() {
-                script @ Link::Script(_) => self.script_in_words(script),
-                _ => format!("A response from {}", self.party_in_words(&setter.host)),
+            let first = writes.iter().copied().find(holds_an_id)?;
+            let setter_in_words = match author {
+                Link::Script(_) => self.script_in_words(author),
+                _ => format!("A response from {}", self.party_in_words(&host)),
             };
             let known = purpose.map_or(String::new(), |purpose| format!(" It is a known {purpose} cookie."));
             let (domain, span) = (line.host(), lasting(line.lifetime));
             Some(Draft {
                 rule: "tracking-cookie",
-                host: setter.host.clone(),
+                host,
                 key: Some(name.clone()),
                 summary: format!(
                     "{setter_in_words} set the cookie {name} on {domain}, which holds an identifier {span}.{known}"
@@ -213,8 +230,7 @@ impl<'a> Analysis<'a> {
         let fingerprinting = self.fingerprinters().into_iter().map(|found| {
             let (who, deeds) =
                 (self.script_in_words(found.script), listed(found.techniques.iter().map(|(name, _)| in_words(*name))));
-            let mut edges: Vec<_> = found.techniques.iter().map(|(_, edge)| *edge).collect();
-            edges.sort_by_key(|edge| edge.id);
+            let edges = [found.proof].into_iter().chain(found.techniques.iter().map(|(_, edge)| *edge)).collect();
             Draft {
                 rule: "fingerprinting",
                 host: self.host_of(found.script),

@@ -24,6 +24,8 @@ pub struct Fingerprinter<'a> {
     pub script: Link,
     /// Each technique that it uses, with the edge that shows it best.
     pub techniques: Vec<(&'static str, &'a Edge)>,
+    /// The first edge by which it had done enough to be judged.
+    pub proof: &'a Edge,
     /// All its calls to APIs that fingerprinting research watches.
     pub calls: Vec<(&'a str, &'a Edge)>,
 }
@@ -35,6 +37,8 @@ struct Conduct<'a> {
     /// Each `font-family` that it gave to an element.
     families: Vec<(&'a str, &'a Edge)>,
     made_a_canvas: bool,
+    /// It gave a picture of its own to an image or a link.
+    shows_a_picture: bool,
 }
 
 fn arguments(call: &Edge) -> Value {
@@ -54,8 +58,18 @@ impl<'a> Conduct<'a> {
         self.calls_to(endings).next()
     }
 
-    /// It draws a line of text that it has no need to lay out, and reads the pixels back without loss.
+    /// A call does not name its canvas, so each `getContext` is taken to start a new drawing.
     fn canvas(&self) -> Option<&'a Edge> {
+        let is_its_own = self.made_a_canvas || self.first(&["OffscreenCanvas.getContext"]).is_some();
+        let drawings = self.calls.split(|(api, _)| api.ends_with(".getContext"));
+        let read = drawings
+            .into_iter()
+            .find_map(|calls| Self { calls: calls.into(), ..Self::default() }.sample_read_back())?;
+        (is_its_own && !self.shows_a_picture || self.device().is_some()).then_some(read)
+    }
+
+    /// It draws a line of text that it has no need to lay out, and reads the pixels back without loss.
+    fn sample_read_back(&self) -> Option<&'a Edge> {
         let drawn: IndexMap<_, _> =
             self.calls_to(&[".fillText", ".strokeText"]).map(|call| (first_text(call), call)).collect();
         let measured: HashSet<_> = self.calls_to(&[".measureText"]).map(first_text).collect();
@@ -70,12 +84,7 @@ impl<'a> Conduct<'a> {
             [2, 3].iter().all(|side| arguments(call)[side].as_f64().is_some_and(|pixels| pixels >= 16.0))
         };
         let exports = self.calls_to(&[".toDataURL", ".toBlob", ".convertToBlob"]).filter(is_lossless);
-        let is_hidden =
-            self.made_a_canvas || self.first(&["OffscreenCanvas.getContext"]).is_some() || self.device().is_some();
-        exports
-            .chain(self.calls_to(&[".getImageData"]).filter(is_large))
-            .find(|read| read.id > drawing.id)
-            .filter(|_| is_hidden)
+        exports.chain(self.calls_to(&[".getImageData"]).filter(is_large)).find(|read| read.id > drawing.id)
     }
 
     fn fonts(&self) -> Option<&'a Edge> {
@@ -130,7 +139,7 @@ impl<'a> Conduct<'a> {
     }
 
     /// Canvas, fonts and audio each prove it alone. The others have everyday uses, so it takes two.
-    fn techniques(&self) -> Vec<(&'static str, &'a Edge)> {
+    fn verdict(self, script: Link) -> Option<Fingerprinter<'a>> {
         let shown = |tests: &[(&'static str, Option<&'a Edge>)]| {
             tests.iter().filter_map(|&(name, edge)| Some((name, edge?))).collect::<Vec<_>>()
         };
@@ -142,7 +151,12 @@ impl<'a> Conduct<'a> {
             ("battery", battery),
             ("device", self.device()),
         ]);
-        if proofs.is_empty() && signs.len() < 2 { Vec::new() } else { [proofs, signs].concat() }
+        let mut sign_edges: Vec<_> = signs.iter().map(|(_, edge)| *edge).collect();
+        sign_edges.sort_by_key(|edge| edge.id);
+        let proof =
+            proofs.iter().map(|(_, edge)| *edge).chain(sign_edges.get(1).copied()).min_by_key(|edge| edge.id)?;
+        let calls = self.calls.into_iter().filter(|(api, _)| technique_of(api).is_some()).collect();
+        Some(Fingerprinter { script, techniques: [proofs, signs].concat(), proof, calls })
     }
 }
 
@@ -164,6 +178,9 @@ impl<'a> Analysis<'a> {
                 EdgeType::CreateNode if node(target).text(Key::TagName) == "CANVAS" => {
                     conducts.entry(author()).or_default().made_a_canvas = true;
                 }
+                EdgeType::SetAttribute if is_own_picture(edge) => {
+                    conducts.entry(author()).or_default().shows_a_picture = true
+                }
                 EdgeType::SetAttribute => {
                     if let Some(family) = font_family_in(edge) {
                         conducts.entry(author()).or_default().families.push((family, edge));
@@ -172,13 +189,13 @@ impl<'a> Analysis<'a> {
                 _ => {}
             }
         }
-        let judge = |(script, conduct): (Link, Conduct<'a>)| {
-            let techniques = Some(conduct.techniques()).filter(|techniques| !techniques.is_empty())?;
-            let calls = conduct.calls.into_iter().filter(|(api, _)| technique_of(api).is_some()).collect();
-            Some(Fingerprinter { script, techniques, calls })
-        };
-        conducts.into_iter().filter_map(judge).collect()
+        conducts.into_iter().filter_map(|(script, conduct)| conduct.verdict(script)).collect()
     }
+}
+
+fn is_own_picture(edge: &Edge) -> bool {
+    ["src", "href"].contains(&edge.text(Key::Key))
+        && ["data:image/png", "blob:"].iter().any(|start| edge.text(Key::Value).starts_with(start))
 }
 
 /// Brave names the property in the edge's key.

@@ -92,7 +92,15 @@ impl<'a> Analysis<'a> {
         let is_author = |&(depth, &script): &(usize, &NodeIndex)| {
             let is_named_further_out =
                 || stack[depth + 1..].iter().any(|&outer| !self.is_library(outer) && self.names(outer, &object));
-            !self.is_library(script) && (self.names(script, &object) || !is_wrapper(script) && !is_named_further_out())
+            match (self.is_library(script), is_wrapper(script), &object) {
+                (true, ..) => false,
+                // A large script has many a word by chance.
+                (_, true, Object::Name(_)) => {
+                    self.names(script, &object) && self.names_path(script, target) && !is_named_further_out()
+                }
+                (_, true, _) => self.names(script, &object),
+                _ => self.names(script, &object) || !is_named_further_out(),
+            }
         };
         let author = stack.iter().enumerate().find(is_author).map(|(_, script)| script);
         match author.or_else(|| stack.iter().find(|&&script| !is_wrapper(script) || self.is_library(script))) {
@@ -156,6 +164,11 @@ impl<'a> Analysis<'a> {
             }
             Object::Nothing => false,
         }
+    }
+
+    /// True of what has no URL.
+    fn names_path(&self, script: NodeIndex, url: &str) -> bool {
+        Url::parse(url).ok().is_none_or(|url| self.page.graph[script].text(Key::Source).contains(url.path()))
     }
 
     pub(super) fn wraps(&self, script: NodeIndex, natives: Natives) -> bool {

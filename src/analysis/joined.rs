@@ -8,7 +8,7 @@ use petgraph::Direction;
 use petgraph::visit::EdgeRef;
 
 use super::knowledge::Knowledge;
-use crate::capture::{Header, ResourceKind};
+use crate::capture::{Header, Headers, ResourceKind};
 use crate::graph::{Edge, EdgeIndex, EdgeType, Key, NodeIndex, NodeType, PageGraph};
 use crate::urls::{host_of_text, party_of_text};
 
@@ -130,6 +130,11 @@ impl<'a> Request<'a> {
 
 pub fn headers_of(edge: &Edge, key: Key) -> Vec<Header> {
     serde_json::from_str(edge.text(key)).unwrap_or_default()
+}
+
+/// Of an answer or of a redirect.
+pub fn response_headers(edge: &Edge) -> Headers {
+    Headers(headers_of(edge, if edge.kind == EdgeType::RequestRedirect { Key::ResponseHeaders } else { Key::Headers }))
 }
 
 /// A request's body, or as much of it as the graph has.

@@ -33,6 +33,7 @@ pub struct Knowledge {
     domains: Domains,
     pub(super) purposes: Purposes,
     pub(super) filters: Option<FilterLists>,
+    pub has_users_lists: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -48,7 +49,9 @@ impl Knowledge {
             tracker_lists::read(path, &mut domains)?;
         }
         let purposes = files.cookie_database.as_deref().map_or(Ok(Purposes::default()), Purposes::read)?;
-        Ok(Self { domains, purposes, filters: FilterLists::read(&files.filter_list)? })
+        let has_users_lists =
+            !files.tracker_list.is_empty() || !files.filter_list.is_empty() || files.cookie_database.is_some();
+        Ok(Self { domains, purposes, filters: FilterLists::read(&files.filter_list)?, has_users_lists })
     }
 
     fn tables(&self) -> impl Iterator<Item = &Domains> {

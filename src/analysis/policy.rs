@@ -18,11 +18,11 @@ const PARTY: &str = "party";
 const COOKIE: &str = "cookie";
 const PREAMBLE: &str = "\
 # What `webvac audit --policy` allows. A line has a kind, a party, and the name of a cookie or key if it is about one.
-# A * stands for any text. What is allowed before consent is allowed after it too.
+# <id> stands for an id within a name, and * for any text. What is allowed before consent is allowed after it too.
 ";
 
 /// One line of a policy, or one thing that a page did.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Line {
     /// An index into [`PHASES`].
     phase: usize,
@@ -40,7 +40,7 @@ fn kinds() -> impl Iterator<Item = &'static str> {
 }
 
 impl Line {
-    /// The line that would allow a finding. Ids in a name become a wildcard, so that it holds for the next visit too.
+    /// The line that would allow a finding. Ids in a name become `<id>`, so that it holds for the next visit too.
     pub fn allowing(finding: &Value) -> Self {
         let text = |key: &str| printable(finding[key].as_str().unwrap_or_default());
         Self {
@@ -48,7 +48,7 @@ impl Line {
             kind: kinds().position(|kind| finding["rule"] == kind).unwrap_or_default(),
             party: text("party"),
             // A space before it would make the rest of the line a comment.
-            name: stable::name(text("key").trim()).replace(" #", "*#"),
+            name: stable::name(text("key").trim()).replace('*', "<id>").replace(" #", "*#"),
         }
     }
 }
@@ -148,7 +148,12 @@ impl<'a> Analysis<'a> {
 fn a_policy_reads_the_same_however_it_is_saved_and_allows_what_it_was_written_from() {
     let cookie = |name, phase| json!({ "rule": "cookie", "party": "a.test", "key": name, "phase": phase });
     let mut policy = Policy::default();
-    let found = [cookie("_ga_NPTG41DGVX", "accepted"), cookie("a  b", "before consent"), cookie("", "rejected")];
+    let found = [
+        cookie("_ga_NPTG41DGVX", "accepted"),
+        cookie("9d4bb4a09f511681369671a08beff228", "rejected"),
+        cookie("a  b", "before consent"),
+        cookie("", "rejected"),
+    ];
     found.iter().for_each(|finding| policy.allow(finding));
     let written = policy.to_string();
     for text in [written.clone(), written.replace('\n', " \r\n\r\n").replace("cookie a.test", "Cookie\tA.test")] {

@@ -29,6 +29,10 @@ pub fn name(text: &str) -> String {
     static BASE64: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9A-Za-z_-]{16,}"));
     let replace = |found: &Captures| {
         let token = &found[0];
+        // IIS ends this cookie's name with random letters.
+        if token.starts_with("ASPSESSIONID") {
+            return "ASPSESSIONID*".into();
+        }
         let stem = token.trim_end_matches(|character: char| character.is_ascii_digit());
         let digits = token.len() - stem.len();
         let is_versioned_name = digits <= 4 && is_word(stem);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::cookie_line::{CookieLine, Setting, date};
-use super::joined::headers_of;
+use super::joined::response_headers;
 use super::{Analysis, Link};
 use crate::capture::{Headers, SetCookie, cookie_in};
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType, Splice};
@@ -152,8 +152,7 @@ impl<'a> Analysis<'a> {
     fn add_http_cookies(&self, request: usize, url: &str, edge: &'a Edge, accesses: &mut Vec<Access<'a>>) {
         let cookies = self.http_cookies(edge);
         let Some(url) = cookies.first().and_then(|_| Url::parse(url).ok()) else { return };
-        let key = if edge.kind == EdgeType::RequestRedirect { Key::ResponseHeaders } else { Key::Headers };
-        let headers = Headers(headers_of(edge, key));
+        let headers = response_headers(edge);
         // The browser measures an expiry by the server's clock.
         let now = headers.get("date").and_then(date).map_or(self.time_of(edge), |date| date as f64);
         let mut lines: Vec<_> = set_cookie_lines(&headers).collect();
@@ -187,7 +186,7 @@ impl<'a> Analysis<'a> {
             let (name, value) = cookie_in(line);
             SetCookie { name: name.into(), value: value.into(), accepted: true, blocked: Vec::new() }
         };
-        set_cookie_lines(&Headers(headers_of(edge, Key::Headers))).map(cookie).collect()
+        set_cookie_lines(&response_headers(edge)).map(cookie).collect()
     }
 
     fn cookie_setting(&self, root: NodeIndex) -> Option<Setting> {

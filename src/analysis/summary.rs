@@ -7,12 +7,14 @@ use serde::Serialize;
 
 use super::{Analysis, Link};
 use crate::graph::{Edge, EdgeType, Key, NodeType};
-use crate::urls::party_of_text;
+use crate::urls::host_of_text;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct PartySummary {
     pub party: String,
     pub owner: Option<String>,
+    /// Those of its hosts that were contacted.
+    pub categories: BTreeSet<String>,
     pub third_party: bool,
     pub pages: u64,
     pub scripts: u64,
@@ -60,7 +62,10 @@ impl Analysis<'_> {
         }
         for request in &self.requests {
             for (hop, (_, url)) in request.sent_hops().iter().enumerate() {
-                let summary = parties.entry(party_of_text(url).unwrap_or(self.party.clone())).or_default();
+                let host = host_of_text(url).unwrap_or(self.host.clone());
+                let summary = parties.entry(self.party_at(&host)).or_default();
+                summary.categories.extend(self.ownership(&host).category.map(String::from));
+                summary.owner = summary.owner.take().or(self.ownership(&host).owner.map(String::from));
                 summary.requests += 1;
                 summary.bytes = summary
                     .bytes
@@ -72,7 +77,7 @@ impl Analysis<'_> {
         }
         merge_summaries(parties.into_iter().map(|(party, summary)| PartySummary {
             third_party: party != self.party,
-            owner: self.ownership(&party).owner.map(String::from),
+            owner: self.ownership(&party).owner.map(String::from).or(summary.owner.clone()),
             party,
             pages: 1,
             ..summary
@@ -97,6 +102,7 @@ pub fn merge_summaries(summaries: impl IntoIterator<Item = PartySummary>) -> Vec
         all.bytes = all.bytes.saturating_add(one.bytes);
         all.dom_changes += one.dom_changes;
         all.fingerprinting_calls += one.fingerprinting_calls;
+        all.categories.extend(one.categories);
         all.cookies.extend(one.cookies);
         all.techniques.extend(one.techniques);
     }

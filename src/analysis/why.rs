@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use scraper::{Html, Selector};
 use serde::Serialize;
 
-use super::cause::MAX_CHAIN;
+use super::cause::{MAX_CHAIN, Step};
 use super::flows::Flow;
 use super::joined::edge_id;
 use super::stored::Access;
@@ -129,17 +129,15 @@ impl Analysis<'_> {
 
     /// With `relation`, the link itself comes first.
     pub fn causes(&self, relation: Option<&'static str>, link: Link) -> Vec<Cause> {
-        let cause = |(relation, link)| Cause {
-            relation,
-            name: self.describe(link),
-            id: self.id_of(link),
-            party: self.party_of(link),
-        };
         let mut chain: Vec<_> = self.chain(link).collect();
         if chain.len() == MAX_CHAIN && self.cause(chain[MAX_CHAIN - 1].1).is_some() {
             chain.extend(self.page.page_root().map(|root| ("through further causes from", Link::Document(root))));
         }
-        relation.map(|relation| (relation, link)).into_iter().chain(chain).map(cause).collect()
+        relation.map(|relation| (relation, link)).into_iter().chain(chain).map(|step| self.cause_at(step)).collect()
+    }
+
+    pub fn cause_at(&self, (relation, link): Step) -> Cause {
+        Cause { relation, name: self.describe(link), id: self.id_of(link), party: self.party_of(link) }
     }
 
     /// In every frame as it stood at the end. If nothing there matches, among the elements that were removed or never inserted.

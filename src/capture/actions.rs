@@ -7,7 +7,7 @@ pub const TYPED_VALUES: [(&str, &str); 4] = [
     ("email", "kim.w7q2vz@example.com"),
     ("password", "Vq7-marked-Zx42k"),
     ("phone", "2025550147"),
-    ("text", "Kim Wqvzmarked"),
+    ("text", "Wqvzmarked"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, Serialize, Deserialize)]

@@ -16,6 +16,7 @@ use crate::analysis::policy::{Line, Policy};
 use crate::analysis::tables::{Filter, Listing};
 use crate::analysis::{Analysis, Knowledge, ListFiles, RULES};
 use crate::output::findings::write_markdown;
+use crate::scan::Scan;
 use crate::text::{printable, shortened};
 
 #[derive(Args)]
@@ -71,6 +72,12 @@ pub fn run(args: &AuditArgs) -> anyhow::Result<Exit> {
         false => source.answer(&knowledge, ask, write_for_people)?,
     };
     soundness?;
+    if let Some((_, meta)) = Scan::open(&source.path).ok().filter(|(_, meta)| meta.counts.pages.failed > 0) {
+        tracing::warn!(
+            "{} of the scan's pages failed, so the audit does not show what they do",
+            meta.counts.pages.failed
+        );
+    }
     for url in partial.into_inner() {
         tracing::warn!("the graph of {} is partial, so that page may have done more", printable(&url));
     }

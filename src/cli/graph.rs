@@ -14,8 +14,8 @@ use super::why::{Question, why};
 use crate::analysis::tables::{Listing, as_json};
 use crate::analysis::{self, Analysis, Knowledge, walk};
 use crate::graph::{self, PageGraph, ReadError, Replay};
-use crate::output::report::{Detail, write_view};
-use crate::scan::{Scan, view_of};
+use crate::output::report::{View, write_into_scan};
+use crate::scan::Scan;
 use crate::text::{printable, shortened};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -208,22 +208,23 @@ fn html(source: &Source, at: Option<u64>, frame: Option<String>) -> anyhow::Resu
 fn view(source: &Source, output: Option<PathBuf>) -> anyhow::Result<Exit> {
     let write = |page: &PageGraph, path: PathBuf| {
         let mut html = Vec::new();
-        let written = write_view(page, Detail::Full, &mut html).and_then(|()| std::fs::write(&path, html));
+        let written =
+            View::new(&Analysis::new(page), "").write_alone(&mut html).and_then(|()| std::fs::write(&path, html));
         written.map(|()| path.clone()).map_err(|error| anyhow::anyhow!("cannot write {}: {error}", path.display()))
     };
     let written = match output {
         Some(path) if path == Path::new("-") => {
             let page = source.only_graph()?;
-            return print(|out| write_view(&page, Detail::Full, out));
+            return print(|out| View::new(&Analysis::new(&page), "").write_alone(out));
         }
         Some(path) => vec![write(&source.only_graph()?, path)?],
         None if source.path.is_dir() => {
             let scan = Scan::at(&source.path);
             let _lock = scan.lock()?;
             let view = |path: &Path, page: Result<_, _>| {
-                let (page, target) = (page.map_err(unreadable(path))?, view_of(&path.to_string_lossy()));
-                scan.write(&target, |out| write_view(&page, Detail::Full, out))?;
-                anyhow::Ok(scan.file(&target)?)
+                let page = page.map_err(unreadable(path))?;
+                let files = write_into_scan(&View::new(&Analysis::new(&page), &path.to_string_lossy()), &scan)?;
+                anyhow::Ok(scan.file(&files[0])?)
             };
             walk(&source.paths()?, view).collect::<Result<_, _>>()?
         }

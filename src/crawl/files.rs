@@ -3,19 +3,19 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use serde_json::value::to_raw_value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::scope::Links;
 use super::visit::Visit;
 use super::{CrawlError, Crawler, Frontier, Lease, Stop};
+use crate::analysis::Knowledge;
 use crate::capture::{Capture, DocumentLog, ReplayCounts};
 use crate::config::OnAuthWall;
 use crate::graph::{self, Built};
 use crate::output::archive::{count_missing_bodies, write_har, write_warc};
-use crate::output::export::Format;
-use crate::output::report::{Detail, write_view};
+use crate::output::export::{Digester, Format};
 use crate::record::{GraphSummary, PageRecord, SavedFile, Status};
-use crate::scan::{Entry, Folder, Outcome, ScanError, file_name, view_of};
+use crate::scan::{Entry, Folder, Outcome, ScanError, file_name};
 use crate::task::Skip;
 
 /// What was written for one top-level document.
@@ -23,7 +23,8 @@ use crate::task::Skip;
 struct Document {
     graph: Option<GraphSummary>,
     html: Option<String>,
-    view: Option<String>,
+    digest: Option<Box<RawValue>>,
+    view_files: Vec<String>,
 }
 
 impl<F: Frontier> Crawler<F> {
@@ -102,7 +103,8 @@ impl<F: Frontier> Crawler<F> {
         for (number, (document, log)) in documents?.into_iter().zip(&capture.documents).enumerate() {
             let graph = document.graph.as_ref().map(|graph| graph.path.clone());
             entry.graphs.extend(graph.clone());
-            entry.files.extend([graph.clone(), document.html.clone(), document.view].into_iter().flatten());
+            entry.digests.extend(document.digest);
+            entry.files.extend([graph.clone(), document.html.clone()].into_iter().flatten().chain(document.view_files));
             if number == last {
                 (record.graph, record.html) = (document.graph, document.html);
             } else {
@@ -154,13 +156,22 @@ impl<F: Frontier> Crawler<F> {
             secrets.graph(&mut graph);
             let path = Folder::Graphs
                 .file(name, &format!("graphml{}", options.compress.map_or("", graph::Compression::extension)));
-            document.view = Format::expand(&options.format).contains(&Format::Html).then(|| view_of(&path));
-            let write_view = |path: &String| self.scan.write(path, |out| write_view(&graph, Detail::Brief, out));
-            let (written, viewed) = rayon::join(
+            let (formats, knowledge) = (Format::expand(&options.format), Knowledge::default());
+            let digester =
+                Digester { scan: &self.scan, knowledge: &knowledge, wants_views: formats.contains(&Format::Html) };
+            let (written, digested) = rayon::join(
                 || self.scan.write(&path, |out| graph::write_compressed(&graph, options.compress, out)),
-                || document.view.iter().try_for_each(write_view),
+                || {
+                    formats
+                        .iter()
+                        .any(|format| format.shows_findings())
+                        .then(|| digester.digest(&path, &graph))
+                        .transpose()
+                },
             );
-            written.and(viewed)?;
+            if let Some((digest, files)) = written.and(digested)? {
+                (document.digest, document.view_files) = (to_raw_value(&digest).ok(), files);
+            }
             let (nodes, edges) = (graph.graph.node_count(), graph.graph.edge_count());
             document.graph = Some(GraphSummary {
                 path,

@@ -3,6 +3,7 @@
 
 mod csv;
 pub mod exporter;
+mod graphs;
 mod json;
 mod markdown;
 mod sqlite;
@@ -14,6 +15,9 @@ use std::io::BufWriter;
 pub use csv::cell as csv_cell;
 pub use exporter::Existing;
 use exporter::{Exporter, Record};
+pub use graphs::Digester;
+use graphs::batch_size;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tabular::{Tabular, parquet_paths};
 
@@ -39,6 +43,10 @@ pub enum Format {
 }
 
 impl Format {
+    pub fn shows_findings(self) -> bool {
+        matches!(self, Self::Html | Self::Markdown)
+    }
+
     pub fn expand(formats: &[Self]) -> indexmap::IndexSet<Self> {
         let members = |format: &Self| {
             if *format == Self::All {
@@ -93,11 +101,16 @@ pub fn export(
         Some(Folder::Exports.file(&name, "db")).filter(|path| formats.contains(&Format::Sqlite) && !is_kept(path));
     let wants_parquet = formats.contains(&Format::Parquet) && !parquet_paths().any(|path| is_kept(&path));
     let tables = Tabular { scan, knowledge, existing, database, wants_parquet }.write(meta)?;
-    for entry in scan.entries()?.take(if jobs.is_empty() { 0 } else { usize::MAX }) {
-        let entry = entry?;
-        let Some(record) = Record::of(&entry) else { continue };
-        for (exporter, _, path) in &mut jobs {
-            exporter.write(&record).map_err(scan.cannot_write(path))?;
+    let digester = Digester { scan, knowledge, wants_views: formats.contains(&Format::Html) };
+    let mut entries = scan.entries()?.peekable();
+    while !jobs.is_empty() && entries.peek().is_some() {
+        let mut batch: Vec<_> = entries.by_ref().take(batch_size()).collect::<Result<_, _>>()?;
+        if formats.iter().any(|format| format.shows_findings()) {
+            batch.par_iter_mut().with_max_len(1).try_for_each(|entry| digester.complete(entry, existing))?;
+        }
+        for record in batch.iter().filter_map(Record::of) {
+            jobs.iter_mut()
+                .try_for_each(|(exporter, _, path)| exporter.write(&record).map_err(scan.cannot_write(path)))?;
         }
     }
     let finish = |(exporter, draft, path): (Box<dyn Exporter>, _, String)| {

@@ -1,7 +1,10 @@
-//! The offline pages that we show to people: a scan's report, and a graph's viewer.
+//! The offline site that we show to people: a scan's report, and a viewer for each graph.
 
+mod actions;
+mod details;
 pub(super) mod html;
 mod offline;
+mod overview;
 mod view;
 
-pub use view::{Detail, write_view};
+pub use view::{View, write_into_scan};

@@ -72,3 +72,22 @@ impl<'de, A: SeqAccess<'de>> VariantAccess<'de> for Variant<A> {
         visitor.visit_seq(self.fields)
     }
 }
+
+/// How many values a batch has, from its commas outside strings, which is far quicker than reading it.
+pub fn count_fields(json: &str) -> usize {
+    let (mut count, mut is_in_string, mut escaped) = (1, false, usize::MAX);
+    for at in memchr::memchr3_iter(b',', b'"', b'\\', json.as_bytes()) {
+        match json.as_bytes()[at] {
+            _ if at == escaped => {}
+            b'\\' => escaped = at + 1,
+            b'"' => is_in_string = !is_in_string,
+            _ => count += usize::from(!is_in_string),
+        }
+    }
+    count
+}
+
+#[test]
+fn commas_within_strings_part_no_fields() {
+    assert_eq!(count_fields(r#"[1,"a,\",b\\",[2,3],""]"#), 5);
+}

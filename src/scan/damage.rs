@@ -15,8 +15,8 @@ const ZEROS: [u8; 32] = [0; 32];
 impl Scan {
     /// Call it once a page's files are in place.
     pub fn note_sizes(&self, entry: &mut Entry) {
-        // Another page may write a download again.
-        let own_files = entry.files.iter().filter(|path| !Folder::is_shared(path));
+        // Another page may write a download again, and an export a viewer.
+        let own_files = entry.files.iter().filter(|path| !Folder::is_shared(path) && !Folder::Views.holds(path));
         entry.sizes =
             own_files.filter_map(|path| Some((path.clone(), self.file(path).ok()?.metadata().ok()?.len()))).collect();
     }
@@ -24,8 +24,8 @@ impl Scan {
     /// The first of a page's files that is damaged.
     pub fn damaged_file<'a>(&self, entry: &'a Entry) -> Option<&'a str> {
         let archive = entry.archive.as_ref().filter(|part| part.length > 0);
-        let is_broken =
-            |path: &&String| !self.is_sound(path, 0, entry.sizes.get(*path).copied(), !Folder::is_shared(path));
+        let size_of = |path: &str| entry.sizes.get(path).copied().filter(|_| !Folder::Views.holds(path));
+        let is_broken = |path: &&String| !self.is_sound(path, 0, size_of(path), !Folder::is_shared(path));
         let broken_archive = || archive.filter(|part| !self.is_sound(&part.path, part.start, Some(part.length), true));
         entry.files.iter().find(is_broken).or_else(|| Some(&broken_archive()?.path)).map(String::as_str)
     }

@@ -44,6 +44,9 @@ pub struct Entry {
     /// The pipeline broke before it gave this record back.
     pub awaits_pipeline: bool,
     pub record: Option<Box<RawValue>>,
+    /// For each graph, what the reports show of it. It is there if one of them was asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub digests: Vec<Box<RawValue>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +70,7 @@ impl Entry {
     /// Turns the page into a skipped one, and gives the files to remove. Downloads stay, as other pages may name them.
     pub fn discard(&mut self, reason: Skip) -> Vec<String> {
         (self.outcome, self.record, self.graphs) = (Outcome::Skipped(reason), None, Vec::new());
+        self.digests.clear();
         self.files.drain(..).filter(|path| !Folder::is_shared(path)).collect()
     }
 
@@ -87,6 +91,7 @@ impl Entry {
             replay: None,
             awaits_pipeline: false,
             record: None,
+            digests: Vec::new(),
         }
     }
 

@@ -11,6 +11,8 @@ pub enum Folder {
     Tables,
     Graphs,
     Views,
+    Sources,
+    ReportParts,
     Pages,
     Pdfs,
     Screenshots,
@@ -26,17 +28,23 @@ impl Folder {
         format!("{}/{name}.{extension}", self.path())
     }
 
-    /// Whether a file is a download, which several pages may name.
+    /// Whether a file is a download or a script's source, which several pages may name.
     pub fn is_shared(path: &str) -> bool {
-        [Self::Pdfs, Self::SourceMaps].iter().any(|folder| path.starts_with(folder.path()))
+        [Self::Pdfs, Self::SourceMaps, Self::Sources].iter().any(|folder| folder.holds(path))
     }
 
-    fn path(self) -> &'static str {
+    pub fn holds(self, path: &str) -> bool {
+        path.starts_with(self.path())
+    }
+
+    pub fn path(self) -> &'static str {
         match self {
             Self::Exports => "scrape",
             Self::Tables => "scrape/tables",
             Self::Graphs => "graphs",
             Self::Views => "views",
+            Self::Sources => "views/sources",
+            Self::ReportParts => "scrape/report",
             Self::Pages => "pages",
             Self::Pdfs => "assets/pdfs",
             Self::Screenshots => "assets/screenshots",

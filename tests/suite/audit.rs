@@ -199,3 +199,22 @@ fn a_pages_text_stays_text_in_csv_markdown_and_a_policy() {
     assert!(html.contains("&lt;b&gt;") && !html.contains("<a ") && !html.contains('\u{202e}'), "{html}");
     run(&["audit", scan.path(), "--policy", &desk.path("policy")]).expect(0, "");
 }
+
+#[test]
+fn a_finding_has_the_phase_in_which_it_came_true() {
+    let site = Site::folder("audit");
+    let found = findings(&crawl(&[&site.url("/late.html"), "--consent=accept"]), &[]);
+    let expected = [
+        "fingerprinting vendor.localhost accepted",
+        "tracker vendor.localhost before consent",
+        "tracking-cookie vendor.localhost accepted",
+    ];
+    assert_eq!(lines(&found, &["/rule", "/party", "/phase"]), expected);
+}
+
+#[test]
+fn cookies_that_a_response_cleared_are_not_kept() {
+    let page = ok("<script>document.cookie = 'old=1'; fetch('clear').then(() => (document.cookie = 'new=1'))</script>");
+    let site = Site::replies(vec![("/", page), ("/clear", ok("").header("clear-site-data", "\"cookies\""))]);
+    assert_eq!(lines(&crawl(&[&site.url("/")]).query("cookies", &[]), &["/name", "/kept"]), ["new true", "old false"]);
+}

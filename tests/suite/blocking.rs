@@ -32,6 +32,7 @@ fn what_is_blocked_in_a_visit_is_what_the_list_marks_in_an_unblocked_one() {
             "frame.html ||ads.localhost^$third-party",
             "imported.js /imported.js$script",
             "socket ||ads.localhost^$third-party",
+            "stream ||ads.localhost^$third-party",
             "tag.js ||ads.localhost^$third-party",
             "worker-socket ||ads.localhost^$third-party",
         ];

@@ -64,19 +64,18 @@ fn the_report_searches_and_neither_runs_nor_fetches_what_pages_say() {
     let site = hostile_site();
     let poison = r#"jq -c --unbuffered '.final_url = "javascript:top.hit=1" | .markdown += "<img src=x onerror=top.hit=1> [a](javascript:1)" | .added = .title'"#;
     let scan = crawl(&[&site.url("/"), "--depth", "1", "--screenshot", "--pipeline", poison]);
-    let requests = site.log().len();
-    let script = "const search = page.getElementById('search'); search.value = 'NEEDLE'; search.dispatchEvent(new Event('input'));
-        const shown = page.querySelectorAll('.page:not([hidden])'); shown[0].open = true;
-        await new Promise((done) => shown[0].addEventListener('toggle', done)); await page.images[0].decode();
-        return { shown: shown.length, hit: top.hit ?? 0, images: page.images.length, failures: page.getElementById('failures').textContent.includes('HTTP 404'),
-          viewer: !!page.querySelector('a[href^=\"../views/\"]'), title: shown[0].querySelector('b').textContent.slice(0, 13),
-          schemes: [...new Set([...page.links].map((link) => link.protocol))] }";
-    let (seen, _) = inspect(&scan.root, "scrape/report.html", script);
-    assert_eq!(
-        seen,
-        json!({ "shown": 1, "hit": 0, "images": 1, "failures": true, "viewer": true, "title": "=1+1</script>", "schemes": ["http:"] })
+    let mut report = Window::open(&scan.root.join("scrape/report.html"));
+    report
+        .sees("#failed", "HTTP 404")
+        .search("NEEDLE")
+        .sees("#shown", "1 of 2")
+        .click("#pages-table a", "=1+1</script>");
+    report.sees("#page a", "Explore the graph").until("document.images[0].naturalWidth");
+    let seen = report.value(
+        "[window.hit, document.images.length, [...document.links].some((link) => link.protocol === 'javascript:')]",
     );
-    assert_eq!(site.log().len(), requests);
+    assert_eq!(seen, json!([null, 1, false]));
+    assert!(report.requests.iter().all(|url| url.starts_with("file:")), "{:?}", report.requests);
 }
 
 #[test]

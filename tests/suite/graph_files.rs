@@ -3,7 +3,7 @@ use proptest::test_runner::TestRunner;
 use webvac::analysis::tables::{Filter, Listing};
 use webvac::analysis::{Analysis, Subject};
 use webvac::graph::{self, Data, EdgeType, Item, Key, NodeIndex, NodeType, PageGraph};
-use webvac::output::report::{Detail, write_view};
+use webvac::output::report::View;
 
 use crate::support::*;
 
@@ -78,7 +78,7 @@ fn no_mutation_of_a_file_makes_a_query_panic_or_hang() {
             analysis.why(&Subject::Element(scraper::Selector::parse("*").unwrap())),
             graph::to_classic(&page),
         );
-        prop_assert!(write_view(&page, Detail::Full, &mut Vec::new()).is_ok());
+        prop_assert!(View::new(&analysis, "").write_alone(&mut Vec::new()).is_ok());
         Ok(())
     };
     TestRunner::deterministic()

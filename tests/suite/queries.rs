@@ -118,29 +118,6 @@ fn exports_redraw_the_graph() {
 }
 
 #[test]
-fn the_viewer_draws_and_searches_and_runs_nothing_recorded() {
-    let page = "<script src='http://t.localhost:{port}/t.js'></script><script>localStorage['<img src=x onerror=top.hit=1><\\/script>'] = 1</script>";
-    let site = Site::pages(&[
-        ("/", page),
-        (
-            "/t.js",
-            "// </script><script>top.hit = 1</script><!--<script>\n for (let i = 0; i < 700; i++) document.title = `needle ${i}`; new Image().src = 'pixel'",
-        ),
-    ]);
-    let scan = crawl(&[&site.url("/"), "--format", "json"]);
-    run(&["graph", "view", scan.path(), "-o", &scan.desk().path("view.html")]).expect(0, "");
-    let script = "const search = page.getElementById('search'), rows = () => page.querySelectorAll('#list tr');
-        rows().forEach((row) => row.click()); search.value = 'needle 699'; search.dispatchEvent(new Event('input')); rows()[0].click();
-        return { hit: top.hit ?? 0, images: page.images.length, boxes: page.querySelectorAll('#picture g:is(.script, .document, .third)').length, bars: page.querySelectorAll('#timeline rect').length > 2,
-          found: rows().length, source: page.getElementById('source').textContent.slice(0, 12), action: page.querySelector('#detail tr').textContent.includes('699') }";
-    let (seen, _) = inspect(scan.desk().0.path(), "view.html", script);
-    assert_eq!(
-        seen,
-        json!({ "hit": 0, "images": 0, "boxes": 3, "bars": true, "found": 1, "source": "// </script>", "action": true })
-    );
-}
-
-#[test]
 fn why_names_the_script_that_gave_the_pages_own_element_its_url_or_handler() {
     let page = include_str!("../pages/queries/why-names-script-gave.html");
     let app = "box.style.background = 'url(inline.svg)'; sheet.textContent = '.ruled { background: url(ruled.svg) }';

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
-use super::identifiers::{Clocks, spellings};
+use super::identifiers::Clocks;
 use super::sent::Sent;
 use crate::analysis::cookie_line::date;
 use crate::analysis::joined::headers_of;
@@ -47,7 +47,10 @@ impl<'a> Analysis<'a> {
         let (mut holdings, clocks) = (Holdings::new(), self.clocks());
         for (key, value) in TYPED_VALUES {
             let item = Item { source: "form", key: key.into(), party: self.party.clone() };
-            for token in spellings(value) {
+            // Advertisers ask for a value in lower case, and a phone number with its country, before they hash it.
+            let with_country =
+                ["+1", "1"].into_iter().filter(|_| key == "phone").map(|country| format!("{country}{value}"));
+            for token in [value.into(), value.to_lowercase()].into_iter().chain(with_country) {
                 holdings.insert((item.clone(), token), Held { since: None, writer: None, reads: IndexMap::new() });
             }
         }
@@ -90,10 +93,18 @@ impl<'a> Analysis<'a> {
         holdings
     }
 
-    /// The id of an account or a page, which the URL of the page or of a script had before anything stored it.
+    /// The id of an account or a page. The page's URL has it, or the site's code asked for a script by it before anything stored it.
     fn is_the_sites_own(&self, token: &str, stored: &Edge) -> bool {
-        let earlier = self.requests.iter().take_while(|request| request.start().id < stored.id);
-        let mut files = earlier.filter(|request| request.kind() == ResourceKind::Script);
-        self.page.description.url.contains(token) || files.any(|request| request.url().contains(token))
+        let mut earlier = self.requests.iter().enumerate().take_while(|(_, request)| request.start().id < stored.id);
+        let is_written_out = |index| {
+            matches!(self.actor_behind(Link::Request(index)), Some(Link::Document(_)))
+                || self.scripts.keys().any(|&script| self.page.graph[script].text(Key::Source).contains(token))
+        };
+        let url = &self.page.description.url;
+        let is_of_a_click = || ["clid=", "braid="].iter().any(|parameter| url.contains(&format!("{parameter}{token}")));
+        url.contains(token) && !is_of_a_click()
+            || earlier
+                .find(|(_, request)| request.url().contains(token) && request.kind() == ResourceKind::Script)
+                .is_some_and(|(index, _)| is_written_out(index))
     }
 }

@@ -17,10 +17,12 @@ const LONGEST_WHOLE: usize = 1000;
 const LONGEST_SEARCHED: usize = 64 << 10;
 const DAY: f64 = 86_400.0;
 
-/// URLs, user agents, dates, and the keys of JSON.
+/// URLs and paths, user agents, dates and other times, versions, and the keys of JSON.
 static NOT_IDENTIFYING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r#"(https?:)?(//|\\/\\/)[a-z0-9-]+[.:][^\s"'|]*|https?(:|%3A|%253A)[^\s"'|&]*|Mozilla/[^"|&]*|"[^"]*" ?:"#,
+        r#"(https?:)?(//|\\/\\/)[a-z0-9-]+[.:][^\s"'|]*|https?(:|%3A|%253A)[^\s"'|&]*|Mozilla/[^"|&]*"#,
+        r#"|(^|")/[a-z-]+/[^\s"]*|\bv?[0-9]+\.[0-9]+\.[0-9]+[-+][0-9a-f]{7,8}\b"#,
+        r#"|"(?i:ts?|[^"]*(time|date|stamp|expir|last|first|_at)[^"]*)" ?: ?"?1[0-9]{9}\b|"[^"]*" ?:"#,
         r"|\b20[0-9]{2}[-/][0-9]{2}[-/][0-9]{2}([T -][0-9:.]+Z?)?|[0-9]{2}:[0-9]{2}:[0-9]{2}[ +]GMT|GMT[ +-][0-9]{4}|\b[0-9]{3,4}x[0-9]{3,4}\b"
     ))
 });
@@ -33,6 +35,8 @@ static WHOLE_PARTS: LazyLock<Regex> = LazyLock::new(|| {
 const VISITOR: &str = "(?i:user|visitor|client|device|distinct|anonymous|session|browser)[_-]?(?i:id)|(?i:u?uid|guid)";
 static VISITORS_MEMBER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#"(?:{VISITOR})" ?: ?"?([^",}}]+)"#)));
 static NAMES_AN_ID: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{VISITOR}|(?i:(^|[_.-])[sv]?id$|visitor$)")));
+static NAMES_A_TIME: LazyLock<Regex> =
+    LazyLock::new(|| pattern("(?i)time|date|stamp|expir|last|first|since|[_.-](ts|at)$"));
 /// These look random and are the same for many: strings of consent choices, and cookies with only a hash of the site.
 static SAME_FOR_MANY: LazyLock<Regex> =
     LazyLock::new(|| pattern("(?i)eu(pub)?consent|addtl_consent|tc_?string|gpp|FCCDCF|^__utm[bcz]$"));
@@ -43,41 +47,62 @@ fn is_base64_id(field: &str) -> bool {
     field.len() >= 16 && !field.contains('.') && 3 * capitals >= field.len() && 5 * small >= field.len()
 }
 
-/// A form writes a space as a plus.
-pub fn spellings(value: &str) -> [String; 2] {
-    [value.into(), value.replace(' ', "+")]
+/// Words have vowels, no long runs of consonants and few rare letters, and change their case seldom.
+fn reads_as_words(part: &str) -> bool {
+    let letters = part.trim_matches(|digit: char| digit.is_ascii_digit());
+    let is_vowel = |letter: char| "aeiouyAEIOUY".contains(letter);
+    let switches =
+        letters.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_uppercase() != pair[1].is_ascii_uppercase());
+    4 * letters.matches(is_vowel).count() >= letters.len()
+        && letters.split(is_vowel).all(|consonants| consonants.len() < 5)
+        && 8 * letters.matches(|letter| "jqxzJQXZ".contains(letter)).count() <= letters.len()
+        && 2 * switches.count() < letters.len()
+}
+
+/// A form writes a space as a plus, and a UUID is often sent without its hyphens.
+pub fn spellings(value: &str) -> [String; 3] {
+    let is_uuid = value.len() == 36 && value.matches('-').count() == 4;
+    [value.into(), value.replace(' ', "+"), if is_uuid { value.replace('-', "") } else { value.into() }]
 }
 
 /// The Unix times that a visit had. They differ for a page that was replayed from an archive.
 pub struct Clocks(pub Vec<f64>);
 
 impl Clocks {
-    /// Whether digits read as a time of the visit or an expiry soon after, in any unit, or as a date.
+    /// Whether a text is a time of the visit, an expiry that is whole days later, any time in a finer unit, or a date.
     fn is_time(&self, digits: &str) -> bool {
-        let seconds = digits.get(..10).and_then(|start| start.parse::<f64>().ok()).unwrap_or_default();
+        let Some(seconds) = digits.parse::<u64>().ok().and(digits.get(..10).unwrap_or(digits).parse::<f64>().ok())
+        else {
+            return false;
+        };
         let is_date = || digits.starts_with("20") && jiff::civil::Date::strptime("%Y%m%d", &digits[..8]).is_ok();
+        let is_expiry =
+            |now: &f64| (0.0..800.0 * DAY).contains(&(seconds - now)) && (seconds - now + 120.0) % DAY < 240.0;
         match digits.len() {
             8 | 12 | 14 => is_date(),
-            10 => is_date() || self.0.iter().any(|now| (now - 30.0 * DAY..now + 800.0 * DAY).contains(&seconds)),
+            10 => self.is_now(digits) || self.0.iter().any(is_expiry),
             13 | 16 => (1.2e9..2.2e9).contains(&seconds),
             _ => false,
         }
     }
 
     fn is_random(&self, part: &str) -> bool {
-        let kinds: Vec<_> = part.bytes().map(|byte| (byte.is_ascii_digit(), byte.is_ascii_uppercase())).collect();
-        let switches = kinds.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        let digits = kinds.iter().filter(|(is_digit, _)| *is_digit).count();
-        let vowels = part.bytes().filter(|letter| b"aeiouyAEIOUY".contains(letter)).count();
+        let digits = part.bytes().filter(u8::is_ascii_digit).count();
+        let has_digit_inside =
+            part.trim_end_matches(|digit: char| digit.is_ascii_digit()).contains(|digit: char| digit.is_ascii_digit());
         let is_varied = part.bytes().collect::<IndexSet<_>>().len() > 3;
         is_varied
-            && match digits {
-                _ if digits == part.len() => digits >= 8 && !self.is_time(part),
-                0 => part.len() >= 10 && (2 * switches >= part.len() || 6 * vowels < part.len()),
-                _ => {
-                    part.len() >= SHORTEST
-                        && (digits >= 5 || switches >= 3 && 4 * switches >= part.len() || part.len() >= 20)
+            && match part.len() {
+                length if digits == length => length >= 8 && !self.is_time(part),
+                ..SHORTEST => false,
+                SHORTEST..8 => digits >= 5 || digits >= 2 && has_digit_inside,
+                _ if digits >= 5
+                    || has_digit_inside
+                    || digits > 0 && part.bytes().all(|byte| byte.is_ascii_hexdigit()) =>
+                {
+                    true
                 }
+                length => length >= 10 && !reads_as_words(part),
             }
     }
 
@@ -96,7 +121,7 @@ impl Clocks {
         let whole =
             WHOLE_PARTS.captures_iter(&text).map(|part| part.name("client").unwrap_or(part.get_match()).as_str());
         let is_id = |part: &&str| !part.split('.').all(|number| self.is_now(number)) && !part.starts_with("00000000");
-        found.extend(whole.filter(is_id).map(String::from));
+        found.extend(whole.filter(is_id).flat_map(spellings));
         let rest = WHOLE_PARTS.replace_all(&text, " ");
         let fields = rest.split(|character: char| !character.is_ascii_alphanumeric() && !"._+/-".contains(character));
         for field in fields.filter(|field| !self.is_decimal(field)) {
@@ -119,7 +144,16 @@ impl Clocks {
         {
             return found;
         }
-        for reading in readings(value) {
+        let readings = readings(value);
+        let is_said_to_be_a_time = NAMES_A_TIME.is_match(key) && value.len() == 10 && value.parse::<u32>().is_ok();
+        if is_said_to_be_a_time
+            || readings
+                .iter()
+                .any(|reading| ["http://", "https://"].iter().any(|scheme| reading.text.starts_with(scheme)))
+        {
+            return found;
+        }
+        for reading in readings {
             // Random bytes hold short runs of letters by chance, and escapes make parts of words look like numbers.
             let is_chance = reading.layers.contains(&"base64") && !reading.text.contains(['{', '=', '|', ':']);
             if is_chance || reading.text.contains("%2") || reading.text.contains("%3") || reading.text.contains("%7") {
@@ -144,7 +178,7 @@ impl Clocks {
                 .chain(found)
                 .collect();
         }
-        found.retain(|token| !key.contains(&**token));
+        found.retain(|token| token.len() >= SHORTEST && !key.contains(&**token));
         found
     }
 }
@@ -168,10 +202,42 @@ fn ids_are_found_in_their_parts_and_times_agents_and_urls_are_none() {
         "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/156.0.0.0 Safari/537.36",
         "https%3A%2F%2Fwww.example.com%2Fitem%2Fa8f3k2l9x7",
         "1366x768",
+        "2027年度",
+        "/products/12345678",
+        "v2.14.0-9f3ab21",
+        "aHR0cHM6Ly93d3cuZXhhbXBsZS5jb20vaXRlbS9hOGYzazJsOXg3",
+        r#"{"lastVisit":1790000000}"#,
+        "subscriptions",
         "Europe/Amsterdam",
         "52.37021570",
         "undefinedCookieQuickTest",
     ] {
         assert_eq!(ids(plain), [""; 0], "{plain}");
+    }
+}
+
+#[test]
+fn nearly_every_id_of_the_usual_generators_is_found() {
+    let clocks = Clocks(vec![1_799_096_239.0]);
+    let generators = [(36, 11), (16, 8), (16, 32), (10, 10), (62, 16), (64, 21)];
+    for (base, length) in generators {
+        let letter = |byte: &u8| {
+            b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"[*byte as usize % base] as char
+        };
+        let id = |seed: u32| {
+            String::from_iter(<sha2::Sha256 as sha2::Digest>::digest(seed.to_le_bytes())[..length].iter().map(letter))
+        };
+        let missed = (0..1000).filter(|&seed| clocks.identifiers_in("key", &id(seed), false).is_empty()).count();
+        assert!(missed <= 10, "{missed} of {length} characters in base {base}");
+    }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_value_of_any_text_gives_only_tokens_that_are_long_enough(value in "(20|1[0-9]|[年é😀%=.\"]|[a-zA-Z0-9+/]){0,16}") {
+        assert!(Clocks(vec![1.8e9]).identifiers_in("user_id", &value, false).iter().all(|token| token.len() >= SHORTEST));
     }
 }

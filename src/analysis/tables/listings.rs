@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -166,6 +166,15 @@ impl<'a> Analysis<'a> {
         table.rows
     }
 
+    /// The last write of each item in local or session storage.
+    pub fn stored_item_rows(&self) -> Vec<Row<'a, StorageRow<'a>>> {
+        let writes =
+            self.accesses_to(|area| area != NodeType::CookieJar).into_iter().filter(|access| access.action == "set");
+        let last: IndexMap<_, _> =
+            writes.map(|write| ((write.area, self.frame_of(write.edge), write.key.clone()), write)).collect();
+        self.storage_rows(&Filter::default(), &Vec::from_iter(last.into_values()))
+    }
+
     pub fn call_rows(&self, filter: &Filter) -> Vec<Row<'a, CallRow<'a>>> {
         let (mut table, mut calls, mut last_call) = (Table::new(self, filter), Vec::new(), HashMap::new());
         for (source, edge, target) in self.page.edges() {
@@ -232,7 +241,7 @@ impl<'a> Analysis<'a> {
     /// A row's party is that of whoever gave the cookie its value, and its phase that in which it was first set.
     pub(super) fn cookie_rows(&self, filter: &Filter, jar: &[Cookie<'_, 'a>]) -> Vec<Row<'a, CookieRow<'a>>> {
         let mut table = Table::new(self, filter);
-        for cookie @ Cookie { first, setter, last, line, kept } in jar {
+        for cookie @ Cookie { first, setter, last, line, kept, .. } in jar {
             let expiry = |seconds: i64| {
                 jiff::Timestamp::from_second((self.time_of(last.edge) as i64).saturating_add(seconds)).ok()
             };

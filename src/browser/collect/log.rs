@@ -11,11 +11,13 @@ use crate::capture::{
     Choice, CompiledUnder, ConsoleMessage, Definition, DocumentLog, FrameId, FrameLog, FunctionRef, Global, HubId,
     Navigation, NodeRef, Realm, RealmId, Script, ScriptIndex, StackFrame, Text, Trace, Worker, now,
 };
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, count_fields};
 use crate::urls::without_fragment;
 
 /// A page's budget for events and sources, past which its graph is partial. Real pages stay under a tenth of it.
 const MAX_LOG_BYTES: usize = 128 << 20;
+/// An event has four to nine fields. Building the graph takes up to 180 bytes for each, which must fit in a gigabyte.
+const MAX_EVENT_FIELDS: usize = 4_200_000;
 const MAX_SCRIPTS: usize = 100_000;
 const MAX_CONSOLE_MESSAGES: usize = 10_000;
 const MAX_POPUPS: usize = 100;
@@ -55,6 +57,7 @@ pub struct VisitLog {
     /// The document that each frame is part of.
     frames: HashMap<FrameId, usize>,
     bytes: usize,
+    event_fields: usize,
     console_messages: usize,
 }
 
@@ -248,10 +251,11 @@ impl VisitLog {
     fn has_room(&mut self, document: usize, bytes: usize) -> bool {
         self.bytes += bytes;
         let log = &mut self.documents[document];
-        let has_room = self.bytes <= MAX_LOG_BYTES && log.scripts.len() < MAX_SCRIPTS;
+        let has_room =
+            self.bytes <= MAX_LOG_BYTES && self.event_fields <= MAX_EVENT_FIELDS && log.scripts.len() < MAX_SCRIPTS;
         if !has_room {
             log.ended_early.get_or_insert_with(|| {
-                "the page passed its budget of 128 MB of events and sources, or 100,000 scripts".into()
+                "the page passed its budget of about a million changes, 128 MB of events and sources, or 100,000 scripts".into()
             });
         }
         has_room
@@ -259,6 +263,7 @@ impl VisitLog {
 
     pub fn batch(&mut self, session: &SessionId, context: i64, json: String) {
         let Some(Filed { document, .. }) = self.realm(session, context) else { return };
+        self.event_fields += count_fields(&json);
         if self.has_room(document, json.len()) {
             self.documents[document].batches.push(json);
         }

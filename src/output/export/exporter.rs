@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::{self, BufWriter};
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use crate::analysis::Digest;
 use crate::scan::Entry;
 
 pub trait Exporter {
@@ -17,6 +19,7 @@ pub trait Exporter {
 pub struct Record<'a> {
     pub json: &'a str,
     value: OnceCell<Value>,
+    digests: &'a [Box<RawValue>],
 }
 
 /// The keys that every record starts with. Any other was added by a pipeline.
@@ -63,7 +66,11 @@ impl<'a> Record<'a> {
     /// None for a record that has not passed the pipeline, which may be there to take something out.
     pub fn of(entry: &'a Entry) -> Option<Self> {
         let json = entry.record.as_ref().filter(|_| !entry.awaits_pipeline)?.get();
-        Some(Self { json, value: OnceCell::new() })
+        Some(Self { json, value: OnceCell::new(), digests: &entry.digests })
+    }
+
+    pub fn digests(&self) -> Vec<Digest> {
+        self.digests.iter().filter_map(|json| serde_json::from_str(json.get()).ok()).collect()
     }
 
     pub fn value(&self) -> &Value {

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use pulldown_cmark::{Event, Parser, Tag};
 
 use super::exporter::{Exporter, Output, Record, plain};
+use crate::output::findings::write_list;
 use crate::record::{escape_markdown as escape, markdown_destination};
 use crate::scan::Meta;
 
@@ -53,6 +54,16 @@ impl Exporter for Markdown {
             if !value.is_empty() {
                 writeln!(out, "- **{}:** {}", escape(&label), escape(&value))?;
             }
+        }
+        let digests = record.digests();
+        for gap in digests.iter().flat_map(|digest| &digest.gaps) {
+            writeln!(out, "- **The graph is incomplete:** {}", escape(gap))?;
+        }
+        let findings: Vec<_> = digests.into_iter().flat_map(|digest| digest.findings).collect();
+        if !findings.is_empty() {
+            writeln!(out, "\n### Findings\n")?;
+            write_list(&findings, out)?;
+            writeln!(out, "\n### Content")?;
         }
         writeln!(out, "\n{}", nested(&record.text("markdown")))
     }

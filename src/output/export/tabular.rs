@@ -7,13 +7,11 @@ use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 use super::exporter::{Existing, Record};
+use super::graphs::{batch_size, graphs_of};
 use super::sqlite::Sqlite;
-use crate::analysis::{Knowledge, load};
-use crate::graph::{PageGraph, ReadError};
+use crate::analysis::Knowledge;
 use crate::output::tables::{PageRows, ParquetFiles, RowMaker, TABLES};
 use crate::scan::{Entry, Folder, Meta, Scan, ScanError};
-
-const PAGES_FOR_EACH_CORE: usize = 8;
 
 pub struct Tabular<'a> {
     pub scan: &'a Scan,
@@ -64,7 +62,7 @@ impl Tabular<'_> {
         let mut entries = (1..).zip(self.scan.entries()?.filter(has_record));
         let page = |(id, entry): (i64, Result<Entry, ScanError>)| {
             let entry = entry?;
-            let graphs = self.graphs_of(&entry)?;
+            let graphs = graphs_of(self.scan, &entry, self.existing)?;
             let rows = Record::of(&entry).map(|record| maker.rows_of(id, &entry, &record, &graphs)).unwrap_or_default();
             drop(graphs);
             Ok((id, entry, rows))
@@ -73,8 +71,7 @@ impl Tabular<'_> {
             let (sender, batches) = sync_channel::<Vec<Result<_, ScanError>>>(0);
             scope.spawn(move || {
                 loop {
-                    let batch =
-                        Vec::from_iter(entries.by_ref().take(PAGES_FOR_EACH_CORE * rayon::current_num_threads()));
+                    let batch = Vec::from_iter(entries.by_ref().take(batch_size()));
                     if batch.is_empty()
                         || sender.send(batch.into_par_iter().with_max_len(1).map(page).collect()).is_err()
                     {
@@ -84,19 +81,5 @@ impl Tabular<'_> {
             });
             batches.into_iter().flatten().try_for_each(|page| add(page?).map_err(&cannot_write))
         })
-    }
-
-    /// Graphs that were deleted to save space are left out, and so are those of a scan that is known to be damaged.
-    fn graphs_of<'e>(&self, entry: &'e Entry) -> Result<Vec<(&'e str, PageGraph)>, ScanError> {
-        let mut graphs = Vec::new();
-        for path in &entry.graphs {
-            match load(&self.scan.file(path)?) {
-                Ok(graph) => graphs.push((&**path, graph)),
-                Err(ReadError::Unreadable(cause)) if cause.kind() == io::ErrorKind::NotFound => {}
-                Err(_) if self.existing == Existing::Keep => {}
-                Err(error) => return Err(self.scan.cannot_read(path)(io::Error::other(error))),
-            }
-        }
-        Ok(graphs)
     }
 }

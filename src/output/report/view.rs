@@ -1,150 +1,149 @@
-//! The viewer: one offline HTML file. All that the page recorded is data in it, and is shown only as text.
+//! A graph's viewer: the rows of its listings, and parts that load on demand. All that the page did is data in it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use askama::Template;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::offline::{STYLE, policy_for};
-use crate::analysis::{Analysis, Link, PartySummary, changes_dom, technique_of};
-use crate::capture::ResourceKind;
-use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType, PageGraph};
-use crate::text::shortened;
+use super::actions::{Narrator, timeline};
+use super::offline::{Part, Program, STYLE, VIEWER, embedded};
+use crate::analysis::tables::{Filter, Listing, as_json};
+use crate::analysis::{Analysis, Cause, Digest, Link};
+use crate::graph::{Key, NodeType, PageGraph};
+use crate::scan::{Folder, Scan, ScanError, view_of};
+use crate::text::sha256_hex;
 
-const SCRIPT: &str = include_str!("view.js");
-const TIMELINE_BINS: u64 = 120;
+/// A shorter source stays in the viewer, as a file of its own would take more room.
+const SHORTEST_SHARED_SOURCE: usize = 1000;
+const ACTIONS_IN_A_PART: usize = 5000;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
-    /// Small enough to write beside every graph: each script's first actions, and the start of its source.
-    Brief,
-    Full,
+pub struct View<'a> {
+    page: &'a PageGraph,
+    data: Value,
+    parts: Vec<Part>,
+    /// By name, the sources that are parts of their own.
+    sources: IndexMap<String, &'a str>,
+    pub digest: Digest,
 }
 
 #[derive(Template)]
 #[template(config = "src/askama.toml", path = "output/report/view.html")]
-struct View<'a> {
-    policy: String,
+struct Html<'a> {
+    program: &'a Program,
     style: &'a str,
-    script: &'a str,
     page: &'a PageGraph,
-    parties: Vec<PartySummary>,
+    gaps: &'a [String],
+    /// The viewer's own name, if it is in a scan.
+    name: Option<&'a str>,
     data: String,
+    parts: String,
 }
 
-pub fn write_view(page: &PageGraph, detail: Detail, out: &mut impl Write) -> io::Result<()> {
-    let analysis = Analysis::new(page);
-    let data = json!({ "items": analysis.view_items(detail), "timeline": timeline(page), "duration": duration(page) });
-    let data = data.to_string().replace('<', "\\u003c");
-    View { policy: policy_for(SCRIPT), style: STYLE, script: SCRIPT, page, parties: analysis.summary(), data }
-        .write_into(out)
-}
-
-fn duration(page: &PageGraph) -> u64 {
-    page.graph.edge_weights().map(|edge| edge.timestamp).max().unwrap_or_default().saturating_add(1)
-}
-
-fn category(kind: EdgeType) -> Option<&'static str> {
-    match kind {
-        _ if changes_dom(kind) => Some("DOM"),
-        EdgeType::RequestStart => Some("requests"),
-        EdgeType::Execute | EdgeType::ExecuteFromAttribute => Some("scripts"),
-        EdgeType::StorageSet | EdgeType::ReadStorageCall | EdgeType::DeleteStorage | EdgeType::ClearStorage => {
-            Some("storage")
+impl<'a> View<'a> {
+    /// `path` is the graph's in its scan.
+    pub fn new(analysis: &Analysis<'a>, path: &str) -> Self {
+        use Listing::*;
+        let (page, parties) = (analysis.page, analysis.summary());
+        let [requests, mut scripts, frames, cookies, flows, findings] =
+            analysis.list([Requests, Scripts, Frames, Cookies, Flows, Findings], &Filter::default());
+        let storage = as_json(analysis.stored_item_rows());
+        let (narrator, mut sources, mut actions, mut parts) =
+            (Narrator::new(analysis), IndexMap::new(), Vec::new(), Vec::new());
+        for (row, (&node, script)) in scripts.iter_mut().zip(&analysis.scripts) {
+            let (source, own) = (page.graph[node].text(Key::Source), narrator.actions_of(node));
+            row["request"] = json!(script.request.and_then(|request| analysis.id_of(Link::Request(request))));
+            row["actions"] = json!([actions.len(), own.len()]);
+            actions.extend(own);
+            if source.len() < SHORTEST_SHARED_SOURCE {
+                row["source"] = source.into();
+            } else {
+                let name = sha256_hex(row["hash"].to_string())[..32].to_owned();
+                row["source_part"] = format!("sources/{name}").into();
+                sources.insert(name, source);
+            }
         }
-        EdgeType::JsCall => Some("API calls"),
-        EdgeType::AddEventListener | EdgeType::RemoveEventListener | EdgeType::EventListener => Some("listeners"),
-        _ => None,
-    }
-}
-
-fn timeline(page: &PageGraph) -> BTreeMap<&'static str, Vec<u32>> {
-    let (mut lanes, duration) = (BTreeMap::new(), u128::from(duration(page)));
-    for edge in page.graph.edge_weights() {
-        let bin = (u128::from(edge.timestamp) * u128::from(TIMELINE_BINS) / duration).min(u128::from(TIMELINE_BINS) - 1)
-            as usize;
-        category(edge.kind)
-            .into_iter()
-            .for_each(|lane| lanes.entry(lane).or_insert_with(|| vec![0; TIMELINE_BINS as usize])[bin] += 1);
-    }
-    lanes
-}
-
-impl Analysis<'_> {
-    /// Documents, scripts and requests, each with the index of the one that loaded it.
-    fn view_items(&self, detail: Detail) -> Vec<Value> {
-        let graph = &self.page.graph;
-        let is_shown = |root: &NodeIndex| {
-            Some(*root) == self.page.page_root() || !self.page.edges_into(*root, EdgeType::CrossDom).is_empty()
-        };
-        let mut links: IndexSet<_> =
-            self.page.nodes_of(NodeType::DomRoot).filter(is_shown).map(Link::Document).collect();
-        links.extend(
-            self.scripts.keys().map(|&node| Link::Script(node)).chain((0..self.requests.len()).map(Link::Request)),
+        parts.extend(
+            actions
+                .chunks(ACTIONS_IN_A_PART)
+                .enumerate()
+                .map(|(number, chunk)| Part::of(format!("actions/{number}"), &chunk)),
         );
-        let ran: HashMap<_, _> = self.scripts.iter().map(|(node, script)| (script.url, node)).collect();
-        let (most_actions, most_source) = if detail == Detail::Brief { (100, 4000) } else { (usize::MAX, usize::MAX) };
-        let item = |&link: &Link| {
-            let party = self.party_of(link);
-            let mut item = json!({
-                "name": self.describe(link), "third": party != self.party, "party": party,
-                "parent": self.chain(link).find_map(|(_, cause)| links.get_index_of(&cause)),
-                "chain": Value::from_iter(self.chain(link).take(30).map(|(relation, cause)| format!("{relation} {}", self.describe(cause)))),
-            });
-            let own = match link {
-                Link::Request(index) => {
-                    let request = &self.requests[index];
-                    let status = request.answer.and_then(|edge| {
-                        edge.data
-                            .int(Key::HttpStatus)
-                            .map(|status| status.to_string())
-                            .or(edge.data.text(Key::Error).map(String::from))
-                    });
-                    let is_drawn = request.kind() != ResourceKind::Document && !ran.contains_key(request.url());
-                    json!({ "kind": "request", "time": request.start().timestamp, "drawn": is_drawn, "facts": format!("{} · {} bytes", status.unwrap_or_default(), request.size().unwrap_or_default()) })
-                }
-                Link::Script(node) => {
-                    let (edges, source) = (self.edges_from(node), graph[node].text(Key::Source));
-                    let actions = edges.iter().take(most_actions).map(|(edge, target)| {
-                        json!([
-                            edge.timestamp,
-                            edge.kind.name(),
-                            self.action(edge, *target),
-                            edge.data.int(Key::ScriptPosition)
-                        ])
-                    });
-                    let is_cut = edges.len() > most_actions || source.len() > most_source;
-                    json!({
-                        "kind": "script", "time": graph[node].timestamp, "drawn": true, "facts": format!("{} actions · {} bytes", edges.len(), source.len()),
-                        "actions": Value::from_iter(actions), "source": shortened(source, most_source), "cut": is_cut,
-                    })
-                }
-                Link::Document(root) | Link::Element(root, _) => {
-                    json!({ "kind": "document", "time": graph[root].timestamp, "drawn": true, "facts": "" })
-                }
-                Link::Unknown | Link::Relayed { .. } => Value::Null,
-            };
-            own.as_object().into_iter().flatten().for_each(|(key, value)| item[key] = value.clone());
-            item
-        };
-        links.iter().map(item).collect()
+        let evidence = findings
+            .iter()
+            .flat_map(|finding| finding["evidence"].as_array())
+            .flatten()
+            .filter_map(Value::as_str)
+            .filter_map(|id| id[1..].parse().ok())
+            .collect::<HashSet<u64>>();
+        let places = actions.iter().enumerate().filter(|(_, action)| evidence.contains(&action.0));
+        let evidence: HashMap<_, _> =
+            places.map(|(place, action)| (format!("e{}", action.0), json!([place, action]))).collect();
+        let digest = Digest::from_rows(path, page, &cookies, findings.clone(), &parties);
+        let consent = page
+            .description
+            .notes
+            .get("consent")
+            .map(|answer| json!({ "answer": answer, "time": page.count("consent_ms") }));
+        let mut data = json!({
+            "parties": parties, "causes": causes(analysis), "evidence": evidence, "actions_in_a_part": ACTIONS_IN_A_PART,
+            "timeline": timeline(page), "consent": consent,
+        });
+        let listings = [
+            ("requests", requests),
+            ("scripts", scripts),
+            ("frames", frames),
+            ("cookies", cookies),
+            ("flows", flows),
+            ("findings", findings),
+            ("storage", storage),
+        ];
+        listings.into_iter().for_each(|(name, rows)| data[name] = rows.into());
+        Self { page, data, parts, sources, digest }
     }
 
-    fn action(&self, edge: &Edge, target: NodeIndex) -> String {
-        let node = &self.page.graph[target];
-        let name = match node.kind {
-            NodeType::Script => self.describe(Link::Script(target)),
-            kind if kind.is_container() => format!("<{}>", node.text(Key::TagName).to_lowercase()),
-            NodeType::TextNode => format!("“{}”", shortened(node.text(Key::Text), 80)),
-            kind => [Key::Method, Key::Url].iter().find_map(|key| node.data.text(*key)).unwrap_or(kind.name()).into(),
-        };
-        let details = [Key::Key, Key::Value, Key::Args]
-            .into_iter()
-            .filter_map(|key| edge.data.text(key))
-            .map(|text| shortened(text, 200));
-        let technique = technique_of(node.text(Key::Method)).map(|technique| format!("(fingerprinting: {technique})"));
-        std::iter::once(shortened(&name, 300)).chain(details).chain(technique).collect::<Vec<_>>().join(" ")
+    /// One file that needs no other.
+    pub fn write_alone(&self, out: &mut impl Write) -> io::Result<()> {
+        let sources = self.sources.iter().map(|(name, source)| Part::of(format!("sources/{name}"), source));
+        self.write(None, sources.map(|part| part.as_element()).collect(), out)
     }
+
+    fn write(&self, name: Option<&str>, mut parts: String, out: &mut impl Write) -> io::Result<()> {
+        parts.extend(self.parts.iter().map(Part::as_element));
+        let (page, gaps, data) = (self.page, &self.digest.gaps, embedded(&self.data));
+        Html { program: &VIEWER, style: STYLE, page, gaps, name, data, parts }.write_into(out)
+    }
+}
+
+/// Writes the viewer, and each source that the scan lacks. Gives the paths of them all, the viewer's first.
+pub fn write_into_scan(view: &View, scan: &Scan) -> Result<Vec<String>, ScanError> {
+    let mut paths = vec![view_of(&view.digest.graph)];
+    for (name, source) in &view.sources {
+        let path = Folder::Sources.file(name, "js");
+        if !scan.file(&path)?.exists() {
+            scan.write(&path, |out| out.write_all(Part::of(name.clone(), source).as_file().as_bytes()))?;
+        }
+        paths.push(path);
+    }
+    scan.write(&paths[0], |out| view.write(paths[0].rsplit('/').next(), String::new(), out))?;
+    Ok(paths)
+}
+
+/// For each request, script and document, its chain as far as the next of those.
+fn causes(analysis: &Analysis) -> HashMap<String, Vec<Cause>> {
+    let documents = analysis.page.nodes_of(NodeType::DomRoot).map(Link::Document);
+    let scripts = analysis.scripts.keys().map(|&node| Link::Script(node));
+    let links = documents.chain(scripts).chain((0..analysis.requests.len()).map(Link::Request));
+    let steps_from = |link| {
+        let mut steps = Vec::new();
+        for step @ (_, cause) in analysis.chain(link) {
+            steps.push(analysis.cause_at(step));
+            if !matches!(cause, Link::Element(..) | Link::Relayed { .. }) {
+                break;
+            }
+        }
+        steps
+    };
+    links.filter_map(|link| Some((analysis.id_of(link)?, steps_from(link)))).collect()
 }

@@ -1,3 +1,4 @@
+const roles = ["menu"];
 const realSend = XMLHttpRequest.prototype.send;
 XMLHttpRequest.prototype.send = function (...args) {
   new Image().src = "//monitor.localhost:{port}/timing.svg";

@@ -273,19 +273,3 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
         .flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] })
         .collect()
 }
-
-/// Opens a folder's page in the browser with a script added, and gives what the script's promise gave.
-/// The page keeps its own security policy, as it is in a frame.
-pub fn inspect(folder: &Path, page: &str, script: &str) -> (Value, Graph) {
-    let probe = format!(
-        "<iframe src='{page}' width=1300 height=700></iframe><script>onload = async () => {{
-           const {{ document: page }} = frames[0], result = await (async () => {{ {script} }})();
-           document.body.append(Object.assign(document.createElement('p'), {{ id: 'result', textContent: JSON.stringify(result) }}));
-         }}</script>"
-    );
-    std::fs::write(folder.join("probe.html"), probe).unwrap();
-    let scan =
-        crawl(&[folder.join("probe.html").to_str().unwrap(), "--wait-for", "#result", "--format", "json", "-vv"]);
-    assert!(scan.run.code == 0 && !scan.run.stderr.contains("the page threw"), "{}", scan.run.stderr);
-    (serde_json::from_str(scan.records[0]["paragraphs"][0].as_str().unwrap()).unwrap(), scan.graph("/probe.html"))
-}

@@ -4,8 +4,8 @@ import { actEvent, repeatedEvent, totalsEvent } from "./events.js";
 import { homeRealm, hub, realm } from "./hub.js";
 import { floor, list, now, quote } from "./natives.js";
 
-export const MAX_EVENTS = 5_000_000;
-/** Rust keeps no more than this of a page, so sending more would only cost time. */
+/** Rust keeps no more than these of a page, so sending more would only cost time. */
+export const MAX_EVENTS = 1_400_000;
 const MAX_CHARS = 128 << 20;
 /** A script that spins or crashes the renderer loses no more than this of what it did. */
 const BATCH_CHARS = 256 * 1024;

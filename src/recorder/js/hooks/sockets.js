@@ -35,8 +35,9 @@ function askAboutSocket(given) {
   return /** @type {Verdict} */ (socketVerdict);
 }
 
-export function hookSockets() {
-  wrapConstructor("WebSocket", (native, args, newTarget) => {
+/** @param {string} name */
+function hookSocket(name) {
+  wrapConstructor(name, (native, args, newTarget) => {
     if (isObject(argument(args, 0))) args[0] = `${args[0]}`;
     const verdict = askAboutSocket(argument(args, 0));
     if (verdict) args[0] = verdict.standIn;
@@ -44,5 +45,9 @@ export function hookSockets() {
     if (verdict) blockedSocketUrls.set(socket, verdict.url);
     return socket;
   });
-  wrapMember("WebSocket", "url", { get: onCall((native, receiver, args) => blockedSocketUrls.get(receiver) ?? apply(native, receiver, args)) });
+  wrapMember(name, "url", { get: onCall((native, receiver, args) => blockedSocketUrls.get(receiver) ?? apply(native, receiver, args)) });
+}
+
+export function hookSockets() {
+  for (const name of ["WebSocket", "WebSocketStream"]) hookSocket(name);
 }

@@ -1,6 +1,8 @@
+# shellcheck shell=bash
 # Sourced by the other scripts: goes to the repository, and installs what is missing.
 
 set -euo pipefail
+export PYTHONDONTWRITEBYTECODE=1
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export WEBVAC_CACHE=${WEBVAC_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/webvac}
 target=${CARGO_TARGET_DIR:-$PWD/target}
@@ -39,14 +41,30 @@ need_browser() {
   install_packages "chromium-headless-shell fonts-liberation" "--cask google-chrome" chromium
 }
 
+need_node() {
+  has node && (($(node -p 'parseInt(process.versions.node)') >= 26)) && return
+  echo "error: this script needs Node.js 26 or later, from https://nodejs.org" >&2
+  exit 3
+}
+
 # Installs npm packages into a folder of the cache.
 need_npm() {
-  need npm "nodejs npm" node
+  need_node
   local folder=$WEBVAC_CACHE/$1
   shift
   [[ $(cat "$folder/wanted" 2>/dev/null) == "$*" ]] && return
   mkdir -p "$folder"
   npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$folder" "$@"
+  echo "$*" >"$folder/wanted"
+}
+
+# Installs Python packages into a virtual environment in the cache.
+need_pip() {
+  local folder=$WEBVAC_CACHE/$1
+  shift
+  [[ $(cat "$folder/wanted" 2>/dev/null) == "$*" ]] && return
+  python3 -m venv "$folder" 2>/dev/null || { install_packages python3-venv python python3 && python3 -m venv "$folder"; }
+  "$folder/bin/pip" install -q --disable-pip-version-check "$@"
   echo "$*" >"$folder/wanted"
 }
 
@@ -59,7 +77,7 @@ build_release() {
 
 # Lays out real sites from npm's and Debian's packages.
 need_sites() {
-  need npm "nodejs npm" node
+  need_node
   export SITES=${SITES:-$WEBVAC_CACHE/sites}
   local work site
   work=$(mktemp -d)

@@ -1,5 +1,6 @@
 //! Answers questions from a graph, ours or Brave's.
 
+mod adverts;
 mod blocking;
 mod cause;
 mod cookie_line;
@@ -24,6 +25,7 @@ mod techniques;
 mod walk;
 mod why;
 
+pub use adverts::advert_texts;
 pub use digest::Digest;
 pub use findings::RULES;
 pub use joined::{Analysis, Link};

@@ -12,10 +12,11 @@ mod visit;
 pub use cdp::BrowserLost;
 pub use pool::Browsers;
 pub use process::{
-    Browser, BrowserConfig, Device, Identity, OLDEST_VERSION, Route, StartError, find_browser, install_hint, is_root,
+    Browser, BrowserConfig, Device, INDEX, Identity, OLDEST_VERSION, Route, StartError, find_browser, install_shell,
+    is_root, prefer_shell,
 };
 pub use tab::{
     Action, ConsentRule, Context, Cookie, Patience, Proxy, Selector, Session, Step, Stored, Tab, TabError, TabSettings,
     Viewport,
 };
-pub use visit::{Download, DownloadError, download, log_in, needs_plain_browser, recycle, visit};
+pub use visit::{Download, DownloadError, download, download_for, log_in, needs_plain_browser, recycle, visit};

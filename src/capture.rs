@@ -21,4 +21,4 @@ pub use ids::*;
 pub use kind::ResourceKind;
 pub use spool::{Spool, Spooled};
 pub use text::Text;
-pub use visit::{Capture, Snapshot};
+pub use visit::{Capture, Looks, Snapshot, Styled};

@@ -23,7 +23,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 use exit::{Exit, OrUsage};
 
 use crate::analysis::{Knowledge, ListFiles};
-use crate::config::BrowserOptions;
 use crate::output::export::{self, ExportError, Format};
 use crate::scan::Scan;
 
@@ -83,8 +82,8 @@ enum Command {
     /// Run one crawl over many machines, on Redis
     #[command(subcommand)]
     Queue(fleet::QueueCommand),
-    /// Check that a browser is there and can record a page
-    Doctor(BrowserOptions),
+    /// Check that a browser is there and can record a page, or download one
+    Doctor(doctor::DoctorArgs),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
@@ -105,7 +104,7 @@ pub fn main() -> ExitCode {
         Command::Graph(query) => graph::run(query),
         Command::Diff(args) => diff::run(&args),
         Command::Queue(command) => block_on(fleet::run(command)),
-        Command::Doctor(browser) => block_on(doctor::run(&browser)),
+        Command::Doctor(args) => block_on(doctor::run(args)),
         Command::Completions { shell } => output::print(|out| {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "webvac", &mut script);

@@ -15,6 +15,7 @@ mod retry;
 mod robots;
 mod scope;
 mod sitemap;
+mod supplements;
 mod trouble;
 mod visit;
 mod worker;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use adblock::Engine;
 use adblock::lists::{FilterSet, ParseOptions};
 use adblock::request::Request;
+use adblock::url_parser::{ResolvesDomain, set_domain_resolver};
 
 use crate::capture::ResourceKind;
 
@@ -43,9 +44,20 @@ pub struct Filtered<'a> {
     pub page: &'a str,
 }
 
+/// So that a list's third parties are the graph's.
+struct Parties;
+
+impl ResolvesDomain for Parties {
+    fn get_host_domain(&self, host: &str) -> (usize, usize) {
+        let domain = crate::urls::registrable_domain(host).filter(|_| host.parse::<std::net::Ipv4Addr>().is_err());
+        (host.len() - domain.unwrap_or(host).len(), host.len())
+    }
+}
+
 impl FilterLists {
     /// Gives none for no paths.
     pub fn read(paths: &[PathBuf]) -> Result<Option<Self>, String> {
+        let _ = set_domain_resolver(Box::new(Parties));
         let mut set = FilterSet::new(true);
         for path in paths {
             let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;

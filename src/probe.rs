@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use crate::recorder::code_lines;
 
 /// In the order that they are evaluated.
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     include_str!("probe/js/elements.js"),
     include_str!("probe/js/selectors.js"),
     include_str!("probe/js/words.js"),
@@ -14,6 +14,7 @@ const FILES: [&str; 9] = [
     include_str!("probe/js/rules.js"),
     include_str!("probe/js/consent.js"),
     include_str!("probe/js/fields.js"),
+    include_str!("probe/js/rows.js"),
     include_str!("probe/js/start.js"),
 ];
 

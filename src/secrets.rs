@@ -303,9 +303,7 @@ fn in_base64(value: &str) -> Vec<String> {
 fn is_an_address(value: &str) -> bool {
     let plain = percent_decode_str(value).decode_utf8_lossy();
     let is_name = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-".contains(&byte);
-    let is_domain = plain.contains('.')
-        && plain.bytes().all(is_name)
-        && psl::suffix(plain.as_bytes()).is_some_and(|suffix| suffix.is_known());
+    let is_domain = plain.contains('.') && plain.bytes().all(is_name) && crate::urls::has_known_suffix(&plain);
     is_domain
         || url::Url::parse(&plain)
             .is_ok_and(|url| crate::urls::is_web(&url) && url.query().is_none() && url.username().is_empty())

@@ -9,6 +9,7 @@ import { SITES, WEBVAC, crawlArgs, freePort, listOf, pagesOf, recordsOf, run, ru
 import { consent } from "./consent.mjs";
 import { findings } from "./findings.mjs";
 import { recordings } from "./recordings.mjs";
+import { replayweb } from "./replayweb.mjs";
 import { serve } from "./server.mjs";
 import { wpt } from "./wpt.mjs";
 
@@ -118,15 +119,16 @@ async function archives() {
   }
   const reader = `from warcio import ArchiveIterator
 records = (record.rec_headers for record in ArchiveIterator(open(sys.argv[1], "rb")) if record.rec_type in ("response", "revisit"))
-print(json.dumps([record["WARC-Target-URI"] for record in records if not record["WebVac-Cache"]]))`;
-  seen.warc = await python(reader, warc);
+print(json.dumps([record["WARC-Target-URI"] for record in records if not record["WebVac-Cache"] and bool(record["WebVac-Supplement"]) == (sys.argv[2] == "own")]))`;
+  seen.warc = await python(reader, warc, "pages");
+  const supplements = await python(reader, warc, "own");
   const requests = /** @type {any[]} */ (await json(WEBVAC, "graph", "requests", scan, "--json"));
   seen.graph = requests.filter(({ status, cache }) => status && !cache).flatMap(({ url, redirects }) => [url, ...redirects]);
   // The server may or may not have seen a request that was in flight when its page ended.
   const inFlight = new Set(requests.filter(({ result }) => result === "pending").map(({ url }) => url));
   const sorted = (/** @type {string[]} */ urls) => urls.filter((url) => url.startsWith("http://localhost") && !inFlight.has(url)).map(decodeURI).sort();
-  for (const [source, urls] of Object.entries(seen)) assert.deepEqual(sorted(urls), sorted(server.log), source);
-  console.log(`archives: warcio, har-validator and py-wacz accept them; graph, HAR, WARC and the server agree on ${server.log.length} requests`);
+  for (const [source, urls] of Object.entries(seen)) assert.deepEqual(sorted([...urls, ...supplements]), sorted(server.log), source);
+  console.log(`archives: warcio, har-validator and py-wacz accept them; graph, HAR, WARC and the server agree on ${server.log.length} requests, ${supplements.length} of them webvac's own`);
 }
 
 async function replay() {
@@ -149,5 +151,12 @@ async function replay() {
   console.log(`replay: pywb shows the dashboard's text and its ${(await shown(live)).images.length} images from webvac's own index, with the origin stopped`);
 }
 
-await runNamed({ graphs, brave, exports, archives, replay, recordings, wpt, consent, findings });
+async function content() {
+  if (!process.env.WCXB || !process.env.TRAFILATURA) return console.log("content: skipped, as WCXB or TRAFILATURA is not set");
+  const { code, stdout, stderr } = await start("python", ["scripts/content/judge.py", `${process.env.WEBVAC_CACHE}/rs-trafilatura/bin/extract_stdin`]).ended;
+  process.stdout.write(stdout);
+  assert.equal(code, 0, stderr);
+}
+
+await runNamed({ graphs, brave, exports, archives, replay, replayweb, recordings, wpt, consent, findings, content });
 server.close();

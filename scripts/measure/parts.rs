@@ -1,21 +1,28 @@
 //! The parts of webvac that the measurements use alone. `parts parser FOLDER` times the parser, and `parts queue URL`
 //! a crawl named `bench` that is already submitted. `parts replay PATH` serves archives to another browser.
 //! `parts graph FILE...` builds and times the graphs of captures from `--save-captures`, writes each beside its file,
-//! and checks that their frames replay.
+//! and checks that their frames replay. `parts records` and `parts blocks` read pages as lines of JSON on stdin: the
+//! first gives what their records have, and the second what the model of main content is trained on.
 
 use std::fs::File;
-use std::io::BufWriter;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use pulldown_cmark::{Event, Tag, TagEnd};
+use rayon::prelude::*;
+use serde_json::json;
 use webvac::crawl::Frontier;
 use webvac::fleet::{Queue, QueueFrontier, Store};
 use webvac::graph;
-use webvac::record::{HtmlPageParser, Status};
+use webvac::record::{Content, HtmlPageParser, Model, PageRecordBuilder, ParsedPage, Status};
 use webvac::replay::{Replay, ReplayProxy};
 use webvac::scan::{Entry, Outcome, Scan};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const TAKERS: u64 = 32;
 const URLS_EACH: u64 = 1000;
@@ -107,12 +114,62 @@ fn graphs(files: &[String]) -> anyhow::Result<()> {
     Ok(())
 }
 
+#[derive(serde::Deserialize)]
+struct Page {
+    html: String,
+    url: url::Url,
+    /// The file of the model whose first pass the blocks are to go through.
+    #[serde(default)]
+    model: String,
+}
+
+/// Answers each line of stdin in order, on all cores.
+fn answer_pages(answer: impl Fn(Page) -> anyhow::Result<Vec<u8>> + Sync) -> anyhow::Result<()> {
+    let mut lines = std::io::stdin().lines();
+    while let batch @ [_, ..] = &lines.by_ref().take(64).collect::<Result<Vec<_>, _>>()?[..] {
+        let answers: Vec<_> = batch.par_iter().map(|line| answer(serde_json::from_str(line)?)).collect();
+        answers.into_iter().try_for_each(|bytes| anyhow::Ok(std::io::stdout().write_all(&bytes?)?))?;
+    }
+    Ok(())
+}
+
+fn record(page: Page) -> anyhow::Result<Vec<u8>> {
+    let ParsedPage { content, barrier } = HtmlPageParser::default().parse(&page.html, &page.url, &Default::default());
+    let (mut text, mut images) = (String::new(), 0);
+    for event in pulldown_cmark::Parser::new_ext(&content.markdown, pulldown_cmark::Options::ENABLE_TABLES) {
+        match event {
+            Event::Start(Tag::Image { .. }) => images += 1,
+            Event::End(TagEnd::Image) => images -= 1,
+            Event::Text(piece) | Event::Code(piece) if images == 0 => text += &piece,
+            Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link) => {}
+            Event::End(_) | Event::Start(Tag::List(_)) | Event::SoftBreak => text.push('\n'),
+            _ => {}
+        }
+    }
+    let status = PageRecordBuilder::judge(Some(200), barrier, None).0;
+    let Content { language, author, published_at, markdown, .. } = content;
+    let facts = json!({ "text": text, "markdown": markdown, "status": status, "language": language, "author": author, "date": published_at });
+    Ok(format!("{facts}\n").into())
+}
+
+/// A line of JSON with the blocks' texts and the width of a row, and then the rows as 32-bit floats.
+fn blocks(page: Page) -> anyhow::Result<Vec<u8>> {
+    let model: Model = serde_json::from_slice(&std::fs::read(page.model)?)?;
+    let blocks = HtmlPageParser::describe_blocks(&page.html, &page.url, &model);
+    let texts = Vec::from_iter(blocks.iter().map(|block| &block.text));
+    let head = json!({ "texts": texts, "width": blocks.first().map_or(0, |block| block.row.len()) });
+    let numbers = blocks.iter().flat_map(|block| &block.row).flat_map(|number| number.to_le_bytes());
+    Ok(format!("{head}\n").bytes().chain(numbers).collect())
+}
+
 fn main() -> anyhow::Result<()> {
     match &std::env::args().collect::<Vec<_>>()[1..] {
         [part, folder] if part == "parser" => parser(folder.as_ref()),
         [part, files @ ..] if part == "graph" => graphs(files),
+        [part] if part == "records" => answer_pages(record),
+        [part] if part == "blocks" => answer_pages(blocks),
         [part, url] if part == "queue" => queue(url),
         [part, path] if part == "replay" => replay(path),
-        _ => anyhow::bail!("usage: parts parser FOLDER | parts queue URL | parts replay PATH | parts graph FILE..."),
+        _ => anyhow::bail!("usage: parts parser FOLDER | queue URL | replay PATH | graph FILE... | records | blocks"),
     }
 }

@@ -45,7 +45,7 @@ async function kills() {
   const victims = { crawler: 0, browser: 0, renderer: 0 };
   for (let kill = 0; kill < KILLS; kill++) {
     const due = ((kill + random()) / KILLS) * site.size * 0.95 + 5;
-    const role = /** @type {keyof victims} */ (Object.keys(victims)[Math.floor(random() * 3)]);
+    const role = /** @type {keyof typeof victims} */ (Object.keys(victims)[Math.floor(random() * 3)]);
     await until(() => {
       assert.equal(running.child.exitCode, null, `it ended before kill ${kill}, of a ${role}\n${running.stderr()}`);
       return site.log.length > due && processTree(running.pid).find((entry) => entry.role === role && process.kill(entry.pid, "SIGKILL"));

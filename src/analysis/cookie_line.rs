@@ -64,7 +64,8 @@ impl CookieLine {
         let folder = url.path().rsplit_once('/').map(|(folder, _)| folder).filter(|folder| !folder.is_empty());
         let host = url.host_str().unwrap_or_default();
         // An address or a public suffix has no subdomains to share a cookie with.
-        let is_shared = |domain: &String| domain != host || url.domain().and_then(psl::domain_str).is_some();
+        let is_shared =
+            |domain: &String| domain != host || url.domain().and_then(crate::urls::registrable_domain).is_some();
         let until = |expiry: i64| expiry - now as i64;
         let age = attribute(line, "max-age").and_then(|age| age.parse::<i128>().ok());
         let age = age.map(|age| age.clamp(0, MAX_LIFETIME_SECONDS.into()) as i64);
@@ -100,8 +101,9 @@ impl CookieLine {
         let has_prefix =
             |prefix: &str| name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
         // Scripts try one domain after another to find the widest that is allowed.
-        let is_above =
-            host.ends_with(&self.domain) && psl::suffix_str(self.host()) != Some(self.host()) && url.domain().is_some();
+        let is_above = host.ends_with(&self.domain)
+            && crate::urls::public_suffix(self.host()) != Some(self.host())
+            && url.domain().is_some();
         let goes_anywhere = self.same_site == Some("None");
         let reasons = [
             ("InvalidDomain", self.host() != host && !is_above),

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 pub use change::{Change, How, Kind, Trigger};
 use facts::Page;
-use similar::{ChangeTag, TextDiff};
+use imara_diff::{Algorithm, Diff, InternedInput};
 
 use crate::scan::{Meta, Scan, ScanError};
 use crate::text::shortened;
@@ -71,15 +71,13 @@ pub fn diff(old: &(Scan, Meta), new: &(Scan, Meta)) -> Result<Vec<Change>, ScanE
 }
 
 fn describe_edit(before: &Page, after: &Page) -> String {
-    let edit =
-        TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(&before.text, &after.text);
-    let lines = |tag| edit.iter_all_changes().filter(move |line| line.tag() == tag && !line.value().trim().is_empty());
-    let sample =
-        lines(ChangeTag::Insert).chain(lines(ChangeTag::Delete)).next().map(|line| shortened(line.value().trim(), 80));
-    format!(
-        "+{} −{} lines: {}",
-        lines(ChangeTag::Insert).count(),
-        lines(ChangeTag::Delete).count(),
-        sample.unwrap_or_default()
-    )
+    let input = InternedInput::new(&*before.text, &*after.text);
+    let edit = Diff::compute(Algorithm::Histogram, &input);
+    let [added, removed] = [(&input.after, true), (&input.before, false)].map(|(lines, is_after)| {
+        let changed =
+            (0..).zip(lines).filter(|(at, _)| if is_after { edit.is_added(*at) } else { edit.is_removed(*at) });
+        Vec::from_iter(changed.map(|(_, line)| input.interner[*line].trim()).filter(|line| !line.is_empty()))
+    });
+    let sample = added.first().or(removed.first()).map(|line| shortened(line, 80));
+    format!("+{} −{} lines: {}", added.len(), removed.len(), sample.unwrap_or_default())
 }

@@ -12,7 +12,7 @@ mod recycle;
 mod screenshot;
 mod steps;
 
-pub use download::{Download, DownloadError, download};
+pub use download::{Download, DownloadError, download, download_for};
 pub use load::{needs_plain_browser, visit};
 pub use login::log_in;
 pub use recycle::recycle;

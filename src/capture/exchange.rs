@@ -11,6 +11,8 @@ use super::{FrameId, Headers, Millis, Place, RealmId, ResourceKind, Spooled, Sta
 
 /// A larger body has no hash and is not archived.
 pub const MAX_BODY_BYTES: u64 = 32 << 20;
+/// The id of every request that webvac makes for an archive, as no graph has them.
+pub const SUPPLEMENT_ID: u64 = u64::MAX;
 /// The browser itself gave a request up.
 pub const ABORTED: &str = "net::ERR_ABORTED";
 
@@ -53,6 +55,13 @@ impl Exchange {
     /// A miss at any hop, or else an inexact match at any.
     pub fn replayed(&self) -> Option<&Replayed> {
         self.hops.iter().rev().find_map(|hop| hop.response.as_ref()?.replayed.as_ref())
+    }
+
+    /// Whether its answer, if one came, has every byte of the file.
+    pub fn is_whole(&self) -> bool {
+        let Some((response, body)) = self.last_hop().served_response().zip(self.body()) else { return false };
+        let range = response.headers.get("content-range").filter(|_| response.status == 206);
+        range.is_none_or(|range| range.ends_with(&format!(" 0-{}/{}", body.size.wrapping_sub(1), body.size)))
     }
 
     pub fn body(&self) -> Option<&Body> {

@@ -13,18 +13,28 @@ pub struct Header {
     pub is_latin1: bool,
 }
 
+/// The browser reports each byte of a header as one character: of Latin-1 in some events, and of Windows-1252 in others.
+fn served_bytes(reported: &str) -> Option<Vec<u8>> {
+    let byte_of = |character: char| {
+        let in_windows_1252 = || match encoding_rs::WINDOWS_1252.encode(character.encode_utf8(&mut [0; 4])) {
+            (bytes, _, false) => Some(bytes[0]),
+            _ => None,
+        };
+        character.try_into().ok().or_else(in_windows_1252)
+    };
+    reported.chars().map(byte_of).collect()
+}
+
 impl Header {
-    /// The browser reports each byte of a header as one Latin-1 character.
     pub fn from_browser(name: &str, reported: &str) -> Self {
-        let bytes: Option<Vec<u8>> = reported.chars().map(|character| character.try_into().ok()).collect();
-        let decoded = bytes.map(String::from_utf8);
+        let decoded = served_bytes(reported).map(String::from_utf8);
         let is_latin1 = matches!(decoded, Some(Err(_)));
         let value = decoded.and_then(Result::ok).unwrap_or_else(|| reported.into());
         Self { name: name.to_ascii_lowercase(), value, is_latin1 }
     }
 
     pub fn bytes(&self) -> Cow<'_, [u8]> {
-        if self.is_latin1 { encoding_rs::mem::encode_latin1_lossy(&self.value) } else { self.value.as_bytes().into() }
+        self.is_latin1.then(|| served_bytes(&self.value)).flatten().map_or(self.value.as_bytes().into(), Cow::Owned)
     }
 }
 

@@ -18,6 +18,11 @@ pub struct Capture {
     pub steps: Vec<StepReport>,
     /// Whether the way here passed a public address, so that its links may not lead to private ones.
     pub reached_public: bool,
+    /// What webvac fetched after the visit so that its archive replays, and the URLs that it could not.
+    #[serde(skip)]
+    pub supplements: Vec<Exchange>,
+    #[serde(skip)]
+    pub unfetched: Vec<String>,
     #[serde(skip)]
     pub screenshot: Option<Vec<u8>>,
 }
@@ -46,7 +51,7 @@ impl Capture {
 
     pub fn hops_mut(&mut self) -> impl Iterator<Item = &mut Hop> {
         let exchanges = self.documents.iter_mut().flat_map(|document| &mut document.exchanges);
-        exchanges.chain(&mut self.dead_end).flat_map(|exchange| &mut exchange.hops)
+        exchanges.chain(&mut self.dead_end).chain(&mut self.supplements).flat_map(|exchange| &mut exchange.hops)
     }
 
     /// Takes the replay proxy's traces out of the responses, and fails a page that the archives lack.
@@ -106,6 +111,13 @@ pub struct Snapshot {
     pub charset: String,
     /// Each hidden link's `href`, and which of the links with that `href` it is.
     pub honeypots: Vec<(String, usize)>,
+    pub styled: Vec<Styled>,
+    /// For each list that `--scroll` saw lose rows: its HTML, and what that would be with all of them.
+    #[serde(default)]
+    pub recycled_lists: Vec<(String, String)>,
+    /// The texts that advertisers' scripts put in, as the page's graph tells.
+    #[serde(default)]
+    pub advert_texts: Vec<String>,
     /// The results of `--extract-xpath`, in the order given.
     pub xpath_values: Vec<Vec<String>>,
     /// The URL and HTML that the page had before time was skipped, if it has since lost most of its text.
@@ -113,4 +125,20 @@ pub struct Snapshot {
     pub timers_pending: u64,
     /// The paths of `--watch` that the window has no member for.
     pub not_watched: Vec<String>,
+}
+
+/// An element that its style takes out of the page's content: the `nth` of those with its tag and class.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Styled {
+    pub tag: String,
+    pub class: String,
+    pub nth: usize,
+    pub looks: Looks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Looks {
+    Hidden,
+    Fixed,
 }

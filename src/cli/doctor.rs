@@ -1,21 +1,50 @@
-//! `webvac doctor`: finds a browser, starts it, and has it record a page from loopback.
+//! `webvac doctor`: finds or downloads a browser, starts it, and has it record a page from loopback.
 
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
+use url::Url;
 
 use super::exit::Exit;
-use super::output;
-use crate::browser::{Browser, Context, OLDEST_VERSION, Tab, TabSettings, find_browser, is_root, visit};
+use super::{log, output};
+use crate::browser::{
+    Browser, Context, INDEX, OLDEST_VERSION, Tab, TabSettings, find_browser, install_shell, is_root, prefer_shell,
+    visit,
+};
 use crate::config::{BrowserOptions, Servers};
 use crate::graph::{self, EdgeType};
 use crate::recorder::RecorderOptions;
 
 const PAGE: &str = "<!doctype html><script>localStorage.checked = 1</script>";
 
-pub async fn run(options: &BrowserOptions) -> anyhow::Result<Exit> {
+#[derive(clap::Args)]
+pub struct DoctorArgs {
+    /// Download Chrome for Testing's headless shell, and use it from now on: 156, 156.0.8078.73, beta [default: stable]
+    #[arg(long, value_name = "VERSION", num_args = 0..=1, default_missing_value = "stable", conflicts_with_all = ["cdp_url", "headful"])]
+    install: Option<String>,
+    /// Where --install finds the JSON index of versions
+    #[arg(long, value_name = "URL", env = "WEBVAC_BROWSER_INDEX", default_value = INDEX)]
+    index: Url,
+    #[command(flatten)]
+    browser: BrowserOptions,
+}
+
+pub async fn run(DoctorArgs { install, index, mut browser }: DoctorArgs) -> anyhow::Result<Exit> {
+    let Some(version) = install else { return check(&browser).await };
+    log::say(&format!("getting the headless shell ({version})"));
+    let shell = install_shell(&index, &version).await?;
+    if browser.browser.replace(shell.clone()).is_some() {
+        tracing::warn!("--browser and WEBVAC_BROWSER come before the browser that is installed here");
+    }
+    // One that does not work must not take the place of one that does.
+    let checked = check(&browser).await?;
+    prefer_shell(&shell)?;
+    Ok(checked)
+}
+
+async fn check(options: &BrowserOptions) -> anyhow::Result<Exit> {
     let report = |label: &str, fact: &str| output::print(|out| writeln!(out, "{label:<10} {fact}"));
     report("webvac", env!("CARGO_PKG_VERSION"))?;
     let path = options.browser.clone().or_else(|| find_browser(options.headful)).filter(|_| options.cdp_url.is_none());

@@ -78,6 +78,9 @@ pub fn summary(meta: &Meta, elapsed: Duration) {
         say(&format!("requests replayed: {exact} exact, {inexact} inexact, {missed} missed{hint}"));
     }
     if counts.bodies_not_archived > 0 {
-        say(&format!("bodies cut short or missing in the archive: {}", counts.bodies_not_archived));
+        let count = counts.bodies_not_archived;
+        say(&format!(
+            "bodies cut short or missing in the archive: {count}; each record lists its own as `not_archived`"
+        ));
     }
 }

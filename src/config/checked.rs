@@ -76,6 +76,7 @@ impl CrawlConfig {
         if options.format.contains(&Format::Wacz) && !options.warc {
             return Err(ConfigError("--format wacz needs --warc".into()));
         }
+        options.screenshot |= options.format.contains(&Format::Wacz);
         let patterns = |option, given: &[String]| {
             RegexSet::new(given).map_err(|error| ConfigError(format!("bad {option}: {error}")))
         };

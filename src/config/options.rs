@@ -180,7 +180,7 @@ pub struct CrawlOptions {
     /// Save the source maps of scripts
     #[arg(long, help_heading = "Assets")]
     pub sourcemaps: bool,
-    /// Save no PDF or source map larger than this
+    /// Fetch no PDF, source map or file for an archive that is larger than this
     #[arg(long, help_heading = "Assets", value_name = "MB", default_value_t = 100, value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
     pub max_download: usize,
     /// Write a HAR file for each page
@@ -233,7 +233,7 @@ pub struct PrivateOptions {
 #[derive(Clone, Debug, Default, Args)]
 #[command(next_help_heading = "Browser")]
 pub struct BrowserOptions {
-    /// The browser to run [default: headless shell, else Chromium, Chrome, Edge or Brave]
+    /// The browser to run [default: that of `doctor --install`, else a headless shell, Chromium, Chrome, Edge or Brave]
     #[arg(long, env = "WEBVAC_BROWSER", value_name = "PATH")]
     pub browser: Option<PathBuf>,
     /// A switch for the browser (repeatable)

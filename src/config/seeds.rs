@@ -121,5 +121,5 @@ fn read_list(path: &Path) -> std::io::Result<Vec<u8>> {
 }
 
 fn is_public_name(name: &str) -> bool {
-    name.contains('.') && psl::suffix(name.to_lowercase().as_bytes()).is_some_and(|suffix| suffix.is_known())
+    name.contains('.') && crate::urls::has_known_suffix(&name.to_lowercase())
 }

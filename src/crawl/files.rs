@@ -8,11 +8,11 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::scope::Links;
 use super::visit::Visit;
 use super::{CrawlError, Crawler, Frontier, Lease, Stop};
-use crate::analysis::Knowledge;
+use crate::analysis::{Knowledge, advert_texts};
 use crate::capture::{Capture, DocumentLog, ReplayCounts};
 use crate::config::OnAuthWall;
 use crate::graph::{self, Built};
-use crate::output::archive::{count_missing_bodies, write_har, write_warc};
+use crate::output::archive::{missing_bodies, write_har, write_warc};
 use crate::output::export::{Digester, Format};
 use crate::record::{GraphSummary, PageRecord, SavedFile, Status};
 use crate::scan::{Entry, Folder, Outcome, ScanError, file_name};
@@ -25,6 +25,7 @@ struct Document {
     html: Option<String>,
     digest: Option<Box<RawValue>>,
     view_files: Vec<String>,
+    advert_texts: Vec<String>,
 }
 
 impl<F: Frontier> Crawler<F> {
@@ -99,8 +100,16 @@ impl<F: Frontier> Crawler<F> {
             || record.unwrap_or_else(|| self.config.records.build(&url, entry.task.depth, &capture)),
             || capture.documents.iter().enumerate().map(write_document).collect::<Result<Vec<_>, _>>(),
         );
+        let mut documents = documents?;
+        // Few pages have any, and the rest need not wait for their graph.
+        if let Some((snapshot, document)) = capture.snapshot.as_mut().zip(documents.last_mut())
+            && !document.advert_texts.is_empty()
+        {
+            snapshot.advert_texts = std::mem::take(&mut document.advert_texts);
+            record = self.config.records.build(&url, entry.task.depth, &capture);
+        }
         record.files = assets;
-        for (number, (document, log)) in documents?.into_iter().zip(&capture.documents).enumerate() {
+        for (number, (document, log)) in documents.into_iter().zip(&capture.documents).enumerate() {
             let graph = document.graph.as_ref().map(|graph| graph.path.clone());
             entry.graphs.extend(graph.clone());
             entry.digests.extend(document.digest);
@@ -180,7 +189,7 @@ impl<F: Frontier> Crawler<F> {
                 partial: graph.is_partial(),
                 unattributed: graph.count("unattributed"),
             });
-            left_html = last_html;
+            (document.advert_texts, left_html) = (advert_texts(&graph), last_html);
         }
         if let Some(html) = log.html.as_ref().or(left_html.as_ref()) {
             self.scan.write(document.html.insert(Folder::Pages.file(name, "html")), |out| {
@@ -209,7 +218,8 @@ impl<F: Frontier> Crawler<F> {
                 Some(self.scan.write(&path, |out| write_warc(capture, name, &path, &self.payloads, secrets, out))?);
         }
         if options.har || options.warc {
-            entry.bodies_not_archived = count_missing_bodies(capture);
+            record.not_archived = missing_bodies(capture, &self.payloads);
+            entry.bodies_not_archived = record.not_archived.len() as u64;
         }
         Ok(())
     }

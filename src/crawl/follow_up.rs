@@ -60,6 +60,9 @@ impl<F: Frontier> Crawler<F> {
                 false => visit.is_duplicate = !task.is_named(),
             }
         }
+        if options.warc && visit.capture.snapshot.is_some() && !visit.is_duplicate {
+            self.fetch_supplements(&mut visit.capture, tab).await?;
+        }
         if options.sourcemaps {
             self.save_source_maps(&mut visit, tab).await?;
         }

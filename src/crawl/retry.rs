@@ -16,7 +16,7 @@ use crate::urls::host_and_port;
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 /// A server that asks for a longer wait than this is taken at its word, and the page fails.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
+pub(super) const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 fn back_off_for(task: &Task) -> Duration {
     FIRST_BACK_OFF * (1 << task.retries.min(6))

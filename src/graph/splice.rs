@@ -15,7 +15,7 @@ impl Splice {
     /// Also gives what lies between.
     pub fn between<'a>(old: &str, new: &'a str) -> (Self, &'a str) {
         let (before, after) = (old.as_bytes(), new.as_bytes());
-        let strides = before.chunks_exact(STRIDE).zip(after.chunks_exact(STRIDE));
+        let strides = before.as_chunks::<STRIDE>().0.iter().zip(after.as_chunks::<STRIDE>().0);
         let from = STRIDE * strides.take_while(|(one, other)| one == other).count();
         let same = before[from..].iter().zip(&after[from..]).take_while(|(one, other)| one == other).count();
         let head = new.floor_char_boundary(from + same);

@@ -19,7 +19,8 @@ use crate::scan::{Entry, Ranks};
 pub const PAGES: &str = "pages";
 /// Its rank is not called `rank`, which a join with the full-text index already has.
 const PAGE_COLUMNS: &str = "id:integer url final_url status http_status:integer error depth:integer scraped_at title \
-    word_count:integer markdown screenshot html graph=graph.path extra list_rank:integer consent=consent.outcome whole:boolean";
+    word_count:integer markdown screenshot html graph=graph.path extra list_rank:integer consent=consent.outcome whole:boolean \
+    language author published_at";
 /// Before each listing's own. With `id`, they name one node or edge in one file.
 const KEY_COLUMNS: &str = "page_id:integer page graph";
 

@@ -1,5 +1,6 @@
 //! Makes the record of a visit: its content, and the status that the page and its response earn.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
@@ -21,8 +22,14 @@ impl PageRecordBuilder {
     /// The paths of the page's files are the caller's to fill in.
     pub fn build(&self, url: &Url, depth: u32, capture: &Capture) -> PageRecord {
         let final_url = capture.final_url().unwrap_or_else(|| url.clone());
-        let snapshot = capture.snapshot.clone().unwrap_or_default();
-        let parsed = capture.html().map(|html| self.parser.parse(html, &final_url, &snapshot));
+        let mut snapshot = capture.snapshot.clone().unwrap_or_default();
+        if snapshot.earlier.is_some() || !snapshot.recycled_lists.is_empty() {
+            // They count the elements of the page as it ended.
+            snapshot.styled.clear();
+        }
+        let is_binary = capture.html().is_some_and(is_binary);
+        let html = capture.html().filter(|_| !is_binary).map(|html| with_all_rows(html, &snapshot.recycled_lists));
+        let parsed = html.map(|html| self.parser.parse(&html, &final_url, &snapshot));
         let ParsedPage { mut content, barrier } = parsed.unwrap_or_default();
         for name in self.parser.extractors.iter().map(|extractor| &extractor.name).chain(&self.xpath_names) {
             content.targeted_data.entry(name.clone()).or_default();
@@ -33,8 +40,9 @@ impl PageRecordBuilder {
         let response = capture.response();
         let http_status = response.map(|response| response.status);
         let announced = response.and_then(Response::challenger).map(Barrier::Challenge);
-        let (status, error) =
-            Self::judge(http_status, announced.or(barrier), capture.failure.as_ref().map(ToString::to_string));
+        let failure = capture.failure.as_ref().map(ToString::to_string);
+        let failure = failure.or_else(|| is_binary.then(|| "the server sent bytes that are no text".into()));
+        let (status, error) = Self::judge(http_status, announced.or(barrier), failure);
         PageRecord {
             url: url.to_string(),
             third_parties: third_parties(capture, final_url.as_str()),
@@ -51,6 +59,7 @@ impl PageRecordBuilder {
             screenshot: None,
             html: None,
             graph: None,
+            not_archived: Vec::new(),
             files: Vec::new(),
         }
     }
@@ -76,6 +85,16 @@ impl PageRecordBuilder {
             (_, None, None) => (Status::Success, None),
         }
     }
+}
+
+/// A tenth of compressed bytes are control characters, in any encoding that a page can have. Text has almost none.
+fn is_binary(html: &str) -> bool {
+    let controls = html.bytes().filter(|byte| matches!(byte, 1..=8 | 0x0b | 0x0e..=0x1a | 0x1c..=0x1f)).count();
+    controls >= 8 && controls * 50 > html.chars().count()
+}
+
+fn with_all_rows<'a>(html: &'a str, lists: &[(String, String)]) -> Cow<'a, str> {
+    lists.iter().fold(html.into(), |html, (shown, whole)| html.replacen(shown, whole, 1).into())
 }
 
 fn third_parties(capture: &Capture, page: &str) -> Vec<String> {

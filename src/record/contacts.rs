@@ -105,8 +105,7 @@ fn has_mail_domain(email: &str) -> bool {
     let suffix = domain.rsplit('.').next().unwrap_or_default();
     let is_file = matches!(suffix, "zip" | "mov" | "py" | "md" | "sh")
         && domain.starts_with(|first: char| first.is_ascii_digit());
-    matches!(suffix, "test" | "example")
-        || !is_file && psl::suffix(domain.as_bytes()).is_some_and(|suffix| suffix.is_known())
+    matches!(suffix, "test" | "example") || !is_file && crate::urls::has_known_suffix(domain)
 }
 
 pub fn phone_numbers(text: &str, root: Part, url: &Url) -> Vec<String> {
@@ -188,6 +187,66 @@ fn region(root: Part, url: &Url) -> Region {
         .unwrap_or(Region::US)
 }
 
+/// As opposed to a button that shares the page, a single post or video, or the platform's own pages.
+fn is_profile(url: &Url) -> bool {
+    const NO_PROFILES: [&str; 44] = [
+        "share",
+        "sharer",
+        "sharearticle",
+        "sharing",
+        "share-offsite",
+        "intent",
+        "submit",
+        "dialog",
+        "plugins",
+        "pin",
+        "compose",
+        "scan",
+        "home",
+        "login",
+        "signup",
+        "join",
+        "search",
+        "hashtag",
+        "explore",
+        "status",
+        "statuses",
+        "posts",
+        "post",
+        "p",
+        "reel",
+        "watch",
+        "shorts",
+        "embed",
+        "video",
+        "photo",
+        "comments",
+        "pulse",
+        "feed",
+        "tr",
+        "policy",
+        "policies",
+        "privacy",
+        "legal",
+        "terms",
+        "help",
+        "issues",
+        "pull",
+        "blob",
+        "commit",
+    ];
+    let segments: Vec<_> = url.path().split('/').filter(|segment| !segment.is_empty()).collect();
+    let is_action =
+        |segment: &&str| NO_PROFILES.iter().any(|name| segment.trim_end_matches(".php").eq_ignore_ascii_case(name));
+    let has_parameter = |name: &str| url.query_pairs().any(|(other, value)| other == name && !value.is_empty());
+    match (url.domain().unwrap_or_default().trim_start_matches("www."), &segments[..]) {
+        (_, []) | ("youtu.be", _) => false,
+        ("vimeo.com", [video]) => video.parse::<u64>().is_err(),
+        (_, ["send"]) => has_parameter("phone"),
+        _ => !segments.iter().any(is_action) && !has_parameter("url") && !has_parameter("u"),
+    }
+}
+
 pub fn social_links(links: &[Link]) -> Vec<SocialLink> {
     let mut found = IndexMap::new();
     for link in links {
@@ -198,6 +257,7 @@ pub fn social_links(links: &[Link]) -> Vec<SocialLink> {
             PLATFORMS
                 .iter()
                 .find(|(_, domains)| domains.iter().any(is_under))
+                .filter(|_| is_profile(&link.url))
                 .map(|(platform, _)| (link.url.as_str(), *platform)),
         );
     }

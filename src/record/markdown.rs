@@ -3,114 +3,32 @@
 use std::fmt::Write;
 
 use super::fields::{code_language, image_source};
+use super::main_content::Selection;
 use super::outline::{Part, is_block};
-use super::tables;
+use super::tables::{self, is_data_table};
 
 /// Below this, an element is written as its bare text.
 const MAX_DEPTH: usize = 200;
-const FURNITURE_NAMES: [&str; 14] = [
-    "nav",
-    "navbar",
-    "navigation",
-    "menu",
-    "sidebar",
-    "footer",
-    "breadcrumb",
-    "breadcrumbs",
-    "masthead",
-    "topbar",
-    "cookie",
-    "consent",
-    "skip",
-    "headerlink",
-];
-
-pub fn main_content(root: Part) -> String {
-    let shown = |part: &Part| !part.span().trim().is_empty() && !part.is_hidden();
-    let main = root
-        .subtree()
-        .filter(|part| part.name() == "main" || part.name() == "div" && part.attr("role") == Some("main"))
-        .find(shown);
-    // Articles side by side are a thread or a feed, however long one of them is.
-    let article = || {
-        let longest = root.named("article").find(|article| 2 * article.span().len() > root.span().len())?;
-        let parent = longest.ancestors().next()?;
-        let is_alone = parent.children().filter(|child| child.name() == "article").count() == 1;
-        Some(if is_alone { longest } else { parent }).filter(|top| top.name() != "body")
-    };
-    let top = main.or_else(article).unwrap_or(root);
+pub fn write(selection: &Selection) -> String {
     let mut writer = Writer {
-        top,
+        selection,
         out: String::new(),
         indent: String::new(),
         marker: None,
         breaks: 0,
         space: false,
         opening: String::new(),
+        emphases: Vec::new(),
         card: None,
+        card_has_image: false,
     };
-    writer.children(top, 0);
+    writer.children(selection.root, 0);
     writer.out
-}
-
-/// Navigation, footers and the like. A name such as `has-sidebar` on what holds most of the text says nothing.
-pub fn is_furniture(part: Part, top: Part) -> bool {
-    let is_named = || {
-        let names = [part.attr("class"), part.attr("id")].into_iter().flatten();
-        let words = names.flat_map(|names| names.split([' ', '-', '_']));
-        let mut known = words.filter_map(|word| FURNITURE_NAMES.iter().find(|name| name.eq_ignore_ascii_case(word)));
-        // A restaurant has a menu too, and a policy has a table of cookies.
-        known.any(|name| match *name {
-            "menu" => {
-                is_mostly_links(part)
-                    || part.attr("class").is_some_and(|class| class.contains("dropdown"))
-                    || part.span().trim().eq_ignore_ascii_case("menu")
-            }
-            "cookie" | "consent" => part.name() != "table" && part.subtree().any(is_control),
-            _ => true,
-        }) || part.attr("id").or(part.attr("class")) == Some("header") && top.index == 0
-    };
-    match part.name() {
-        "nav" | "footer" => true,
-        "aside" => {
-            part.attr("role") != Some("note") && !part.attr("class").is_some_and(|class| class.contains("footnote"))
-        }
-        "header" => {
-            top.index == 0
-                && part.ancestors().all(|above| !matches!(above.name(), "article" | "section" | "main"))
-                && !holds_title(part, top)
-        }
-        "div" | "ul" | "a" | "table" | "td" | "form" => {
-            matches!(part.attr("role"), Some("navigation" | "banner" | "contentinfo" | "complementary" | "search"))
-                || is_named()
-                    && (2 * part.span().len() < top.span().len() || is_mostly_links(part))
-                    && part.named("h1").next().is_none()
-        }
-        _ => false,
-    }
-}
-
-/// As opposed to the site's name, which is a link, or is followed by the page's own heading.
-fn holds_title(header: Part, top: Part) -> bool {
-    header.named("h1").next().is_some_and(|title| {
-        top.named("h1").all(|other| other.index == title.index)
-            && title.ancestors().chain(title.subtree()).all(|near| near.name() != "a")
-            && !is_mostly_links(header)
-    })
-}
-
-fn is_control(part: Part) -> bool {
-    matches!(part.name(), "a" | "button" | "input") || part.attr("role") == Some("button")
-}
-
-fn is_mostly_links(part: Part) -> bool {
-    2 * part.subtree().filter(|inner| is_control(*inner)).map(|link| link.span().len()).sum::<usize>()
-        > part.span().len()
 }
 
 /// Line breaks, spaces and opening marks are owed until some text comes, so empty elements leave nothing.
 struct Writer<'a> {
-    top: Part<'a>,
+    selection: &'a Selection<'a>,
     out: String,
     indent: String,
     /// The indent with a list item's bullet, for its first line.
@@ -118,8 +36,10 @@ struct Writer<'a> {
     breaks: usize,
     space: bool,
     opening: String,
-    /// The end of a link around several blocks, which goes on their first text.
+    emphases: Vec<&'static str>,
+    /// The end of a link around several blocks, which goes on their first text and an image before it.
     card: Option<String>,
+    card_has_image: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -160,7 +80,11 @@ impl<'a> Writer<'a> {
     }
 
     fn children(&mut self, part: Part<'a>, depth: usize) {
-        part.children().for_each(|child| self.part(child, depth + 1));
+        let mut previous = None;
+        for child in part.children() {
+            self.space |= previous.replace(child).is_some_and(|previous| are_set_apart(previous, child));
+            self.part(child, depth + 1);
+        }
     }
 
     fn block(&mut self, breaks: usize, write: impl FnOnce(&mut Self)) {
@@ -178,6 +102,27 @@ impl<'a> Writer<'a> {
         if self.opening.is_empty() { self.out.push_str(close) } else { self.opening.truncate(owed) }
     }
 
+    /// Markdown reads no emphasis inside the same emphasis, between punctuation and a letter, or that touches another.
+    fn emphasised(&mut self, mark: &'static str, part: Part, write: impl FnOnce(&mut Self)) {
+        let (text, (before, after)) = (part.span(), part.neighbouring_text());
+        let has_markup =
+            part.subtree().skip(1).any(|inner| matches!(inner.name(), "a" | "img" | "code" | "kbd" | "samp"));
+        let is_open = |edge: Option<char>, outside: Option<char>| {
+            edge.is_some_and(|edge| edge.is_alphanumeric() && !has_markup || edge == ' ')
+                || !outside.is_some_and(char::is_alphanumeric)
+        };
+        let is_readable = text.contains(char::is_alphanumeric)
+            && is_open(text.chars().next(), before)
+            && is_open(text.chars().next_back(), after)
+            && (self.space || self.breaks > 0 || text.starts_with(' ') || !self.out.ends_with('*'));
+        if !is_readable || self.emphases.contains(&mark) {
+            return write(self);
+        }
+        self.emphases.push(mark);
+        self.wrapped(mark, mark, write);
+        self.emphases.pop();
+    }
+
     fn indented(&mut self, by: &str, write: impl FnOnce(&mut Self)) {
         let outer = self.indent.len();
         self.indent.push_str(by);
@@ -188,33 +133,34 @@ impl<'a> Writer<'a> {
     fn part(&mut self, part: Part<'a>, depth: usize) {
         let inside = |this: &mut Self| this.children(part, depth);
         let is_inline = || !part.span().trim().contains('\n');
-        let has_heading = || {
-            part.span().contains('\n')
-                && part.subtree().any(|inner| matches!(inner.name().as_bytes(), [b'h', b'1'..=b'6']))
-        };
-        let can_be_wrapped = || is_inline() && !has_heading();
+        // A line break between the marks would leave them as text.
+        let can_be_wrapped = || !part.span().contains('\n');
         match part.name() {
+            "br" => self.breaks = (self.breaks + 1).min(2),
+            // It still keeps apart the text on its two sides.
+            name if !self.selection.has(part) && is_block(name) => self.block(2, |_| {}),
+            name if !self.selection.has(part) => self.space |= matches!(name, "button" | "input") || part.span() == " ",
             "" => match self.card.take_if(|_| !part.span().trim().is_empty()) {
                 Some(close) => self.wrapped("[", &close, |this| this.text(part.span())),
                 None => self.text(part.span()),
             },
-            _ if depth > MAX_DEPTH => self.text(&part.text()),
-            "head" | "select" | "textarea" | "svg" => {}
-            _ if part.is_hidden() || is_furniture(part, self.top) => {}
+            _ if depth > MAX_DEPTH => self.text(&self.selection.text_of(part)),
             name @ ("h1" | "h2" | "h3" | "h4" | "h5" | "h6") => {
                 let marks = &"###### "[usize::from(b'6' - name.as_bytes()[1])..];
                 self.block(2, |this| {
-                    this.wrapped(marks, "", |this| if is_inline() { inside(this) } else { this.text(&part.text()) })
+                    this.wrapped(marks, "", |this| {
+                        if is_inline() { inside(this) } else { this.text(&this.selection.text_of(part)) }
+                    })
                 });
             }
-            "strong" | "b" if can_be_wrapped() => self.wrapped("**", "**", inside),
-            "em" | "i" if can_be_wrapped() => self.wrapped("*", "*", inside),
+            "strong" | "b" if can_be_wrapped() => self.emphasised("**", part, inside),
+            "em" | "i" if can_be_wrapped() => self.emphasised("*", part, inside),
             "a" => {
                 let url = part.url("href").filter(|url| matches!(url.scheme(), "http" | "https" | "mailto" | "tel"));
                 match url.map(|url| format!("]({})", destination(url.as_str()))) {
                     Some(close) if can_be_wrapped() => self.wrapped("[", &close, inside),
                     close => {
-                        self.card = close;
+                        (self.card, self.card_has_image) = (close, false);
                         inside(self);
                         self.card = None;
                     }
@@ -222,7 +168,11 @@ impl<'a> Writer<'a> {
             }
             "img" => {
                 if let Some(url) = image_source(part).filter(|url| matches!(url.scheme(), "http" | "https")) {
-                    self.put(&format!("![{}]({})", escape(&part.attr_text("alt")), destination(url.as_str())));
+                    let image = format!("![{}]({})", escape(&part.attr_text("alt")), destination(url.as_str()));
+                    match self.card.clone().filter(|_| !std::mem::replace(&mut self.card_has_image, true)) {
+                        Some(close) => self.wrapped("[", &close, |this| this.put(&image)),
+                        None => self.put(&image),
+                    }
                 }
             }
             "code" | "kbd" | "samp" => self.code_span(part),
@@ -232,7 +182,6 @@ impl<'a> Writer<'a> {
                 self.block(if self.indent.ends_with("  ") { 1 } else { 2 }, |this| this.list(part, depth))
             }
             "table" if is_data_table(part) => self.block(2, |this| this.table(part)),
-            "br" => self.breaks = (self.breaks + 1).min(2),
             "hr" => self.block(2, |this| this.put("---")),
             "button" | "input" => {
                 self.space = true;
@@ -247,7 +196,10 @@ impl<'a> Writer<'a> {
     fn list(&mut self, list: Part<'a>, depth: usize) {
         let mut number = list.attr("start").and_then(|start| start.parse::<u32>().ok()).unwrap_or(1);
         for item in list.children() {
-            if item.name() != "li" || item.is_hidden() {
+            if !self.selection.has(item) {
+                continue;
+            }
+            if item.name() != "li" {
                 self.part(item, depth + 1);
                 continue;
             }
@@ -306,13 +258,17 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// As opposed to one that lays out a page.
-fn is_data_table(table: Part) -> bool {
-    let holds_the_page = |cell: Part| 2 * cell.span().len() > table.span().len() && cell.named("p").nth(1).is_some();
-    table.attr("role") != Some("presentation")
-        && table.named("tr").nth(1).is_some()
-        && table.subtree().skip(1).all(|part| !matches!(part.name(), "table" | "pre" | "h1" | "h2" | "h3" | "form"))
-        && (table.named("th").next().is_some() || !table.named("td").any(holds_the_page))
+/// Whether two elements that touch are labels with a gap from their style, and not the pieces of one word.
+fn are_set_apart(one: Part, next: Part) -> bool {
+    match (one.name(), next.name()) {
+        ("a", "a") => one.attr("href") != next.attr("href"),
+        ("a" | "span" | "label" | "time", "a" | "span" | "label" | "time") => {
+            one.span().len() > 1
+                && one.span().ends_with(|last: char| last.is_lowercase() || last.is_numeric())
+                && next.span().starts_with(|first: char| first.is_uppercase() || "$€£".contains(first))
+        }
+        _ => false,
+    }
 }
 
 fn fence_for(code: &str, shortest: usize) -> String {

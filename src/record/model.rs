@@ -25,6 +25,8 @@ pub struct PageRecord {
     pub blocked_popups: Vec<String>,
     pub consent: Consent,
     pub steps: Vec<StepReport>,
+    /// The URLs whose whole bodies the archive lacks.
+    pub not_archived: Vec<String>,
     /// The page's other files in the scan.
     pub files: Vec<SavedFile>,
 }
@@ -66,6 +68,9 @@ pub struct SavedFile {
 #[derive(Debug, Default, Serialize)]
 pub struct Content {
     pub title: String,
+    pub language: Option<String>,
+    pub author: Option<String>,
+    pub published_at: Option<String>,
     pub word_count: usize,
     pub markdown: String,
     pub meta: IndexMap<String, String>,

@@ -2,17 +2,17 @@
 //! and its text in one string. An element's text is then a slice, however deep it lies.
 
 use std::cell::Cell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
-use ego_tree::iter::Edge;
-use ego_tree::{NodeId, NodeRef};
+use ego_tree::NodeRef;
 use encoding_rs::Encoding;
 use scraper::node::Element;
 use scraper::{Html, Node};
 use url::Url;
 
-use crate::capture::Snapshot;
+use super::rendering::{find_honeypots, find_looks, shadow_root};
+use crate::capture::{Looks, Snapshot};
 
 const TABLE_ALLOWANCE: usize = 32 << 20;
 
@@ -36,6 +36,8 @@ struct Entry<'a> {
     /// The index after its last descendant.
     end: usize,
     text: Range<usize>,
+    is_hidden: bool,
+    looks: Option<Looks>,
 }
 
 /// A node in an [`Outline`].
@@ -115,36 +117,14 @@ fn is_mute(name: &str) -> bool {
     )
 }
 
-fn shadow_root(host: NodeRef<Node>) -> Option<NodeRef<Node>> {
-    let is_root = |element: &Element| element.name() == "template" && element.attr("shadowrootmode").is_some();
-    host.first_child().filter(|child| child.value().as_element().is_some_and(is_root))?.first_child()
-}
-
-/// The browser names a honeypot by its `href` and its turn, counting the document first and then each shadow tree.
-fn find_honeypots(html: &Html, honeypots: &[(String, usize)]) -> HashSet<NodeId> {
-    let wanted: HashSet<_> = honeypots.iter().map(|(href, nth)| (href.as_str(), *nth)).collect();
-    let (mut found, mut seen) = (HashSet::new(), HashMap::new());
-    let mut trees = if wanted.is_empty() { Vec::new() } else { vec![html.tree.root()] };
-    while let Some(tree) = trees.pop() {
-        let (mut fragments, mut shadows) = (0, Vec::new());
-        for step in tree.children().flat_map(|child| child.traverse()) {
-            match step {
-                Edge::Open(node) if node.value().is_fragment() => fragments += 1,
-                Edge::Close(node) if node.value().is_fragment() => fragments -= 1,
-                Edge::Open(node) if fragments == 0 => {
-                    shadows.extend(shadow_root(node));
-                    let link = node.value().as_element().filter(|element| element.name() == "a");
-                    if let Some(href) = link.and_then(|link| link.attr("href")) {
-                        let nth = *seen.entry(href).and_modify(|nth| *nth += 1).or_insert(0);
-                        found.extend(wanted.contains(&(href, nth)).then(|| node.id()));
-                    }
-                }
-                _ => {}
-            }
-        }
-        trees.extend(shadows.into_iter().rev());
-    }
-    found
+fn hides_itself(element: &Element) -> bool {
+    let hides = |style: &str| {
+        let style = style.to_ascii_lowercase().replace(' ', "");
+        // What is animated into view waits like this until it is scrolled to.
+        style.contains("display:none") || style.contains("visibility:hidden") && !style.contains("animation")
+    };
+    element.attrs().any(|(name, value)| name == "hidden" || name == "style" && hides(value))
+        || element.name() == "dialog" && element.attr("open").is_none()
 }
 
 enum Step<'a> {
@@ -156,6 +136,7 @@ enum Step<'a> {
 impl<'a> Outline<'a> {
     pub fn new(html: &'a Html, url: &Url, snapshot: &Snapshot) -> Self {
         let honeypots = find_honeypots(html, &snapshot.honeypots);
+        let looks = find_looks(html, &snapshot.styled);
         let mut outline = Self {
             entries: Vec::with_capacity(html.tree.nodes().len()),
             text: String::new(),
@@ -179,7 +160,7 @@ impl<'a> Outline<'a> {
             match node.value() {
                 Node::Text(text) if !is_mute(outline.entries[parent].name) => outline.add_text(node, parent, text),
                 Node::Element(element) if honeypots.is_empty() || !honeypots.contains(&node.id()) => {
-                    outline.enter(node, parent, element.name());
+                    outline.enter(node, parent, element.name(), looks.get(&node.id()).copied());
                     steps.push(Step::Leave(index));
                     let before = steps.len();
                     if let Some(root) = shadow_root(node) {
@@ -223,9 +204,10 @@ impl<'a> Outline<'a> {
         }
     }
 
-    fn enter(&mut self, node: NodeRef<'a, Node>, parent: usize, name: &'a str) {
+    fn enter(&mut self, node: NodeRef<'a, Node>, parent: usize, name: &'a str, looks: Option<Looks>) {
         self.separate(name);
-        self.entries.push(Entry { node, name, parent, end: 0, text: self.text.len()..0 });
+        let is_hidden = node.value().as_element().is_some_and(hides_itself);
+        self.entries.push(Entry { node, name, parent, end: 0, text: self.text.len()..0, is_hidden, looks });
     }
 
     fn leave(&mut self, index: usize) {
@@ -252,7 +234,15 @@ impl<'a> Outline<'a> {
             }
             self.text.push_str(word);
         }
-        self.entries.push(Entry { node, name: "", parent, end: self.entries.len() + 1, text: start..self.text.len() });
+        self.entries.push(Entry {
+            node,
+            name: "",
+            parent,
+            end: self.entries.len() + 1,
+            text: start..self.text.len(),
+            is_hidden: false,
+            looks: None,
+        });
     }
 
     pub fn root(&'a self) -> Part<'a> {
@@ -289,7 +279,12 @@ impl<'a> Part<'a> {
     }
 
     pub fn attr(self, name: &str) -> Option<&'a str> {
-        self.node().value().as_element()?.attrs().find(|(other, _)| *other == name).map(|(_, value)| value)
+        self.attrs().find(|(other, _)| *other == name).map(|(_, value)| value)
+    }
+
+    pub fn attrs(self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let attrs = self.node().value().as_element().map_or(&[][..], |element| &element.attrs);
+        attrs.iter().map(|(name, value)| (&*name.local, &**value))
     }
 
     pub fn attr_text(self, name: &str) -> String {
@@ -319,6 +314,17 @@ impl<'a> Part<'a> {
         &self.outline.text[self.entry().text.clone()]
     }
 
+    /// The text from the start of an earlier part to the end of this one.
+    pub fn span_from(self, earlier: usize) -> &'a str {
+        &self.outline.text[self.at(earlier).entry().text.start..self.entry().text.end]
+    }
+
+    /// The characters before and after its text.
+    pub fn neighbouring_text(self) -> (Option<char>, Option<char>) {
+        let (text, Range { start, end }) = (&self.outline.text, self.entry().text.clone());
+        (text[..start].chars().next_back(), text[end..].chars().next())
+    }
+
     pub fn text(self) -> String {
         let span = self.span().trim();
         if span.contains('\n') || span.contains("  ") { collapse(span) } else { span.into() }
@@ -331,6 +337,10 @@ impl<'a> Part<'a> {
 
     /// Its text, without that of the descendants which `skip` picks.
     pub fn text_without(self, skip: impl Fn(Self) -> bool) -> String {
+        collapse(&self.span_without(skip))
+    }
+
+    pub fn span_without(self, skip: impl Fn(Self) -> bool) -> String {
         let (mut kept, mut from, mut index) = (String::new(), self.entry().text.start, self.index + 1);
         while index < self.entry().end {
             let entry = self.at(index).entry();
@@ -341,7 +351,7 @@ impl<'a> Part<'a> {
                 index += 1;
             }
         }
-        collapse(&(kept + &self.outline.text[from..self.entry().text.end]))
+        kept + &self.outline.text[from..self.entry().text.end]
     }
 
     /// With its white space as written, for code.
@@ -368,11 +378,37 @@ impl<'a> Part<'a> {
         allowance.get().checked_sub(bytes).map(|left| allowance.set(left)).is_some()
     }
 
+    /// By its markup.
     pub fn is_hidden(self) -> bool {
-        let style = self.attr("style").map(|style| style.to_ascii_lowercase().replace(' ', ""));
-        self.attr("hidden").is_some()
-            || self.name() == "dialog" && self.attr("open").is_none()
-            || style.is_some_and(|style| style.contains("display:none") || style.contains("visibility:hidden"))
+        self.entry().is_hidden
+    }
+
+    pub fn looks(self) -> Option<Looks> {
+        self.entry().looks
+    }
+
+    /// Whether its text is not there to be read.
+    pub fn is_unread(self) -> bool {
+        // Some pages hide all of themselves until a script has run.
+        let is_the_page = || {
+            let is_most = self.span().len() > 1000 && 2 * self.span().len() > self.outline.text.len();
+            is_most && self.subtree().any(|inner| matches!(inner.name(), "h1" | "main" | "article"))
+        };
+        match self.name() {
+            "" | "body" => false,
+            "head" | "select" | "datalist" | "textarea" => true,
+            _ => (self.looks() == Some(Looks::Hidden) || self.is_hidden()) && !is_the_page(),
+        }
+    }
+
+    /// The next part in the page's order.
+    pub fn following(self) -> Option<Self> {
+        (self.index + 1 < self.outline.entries.len()).then(|| self.at(self.index + 1))
+    }
+
+    /// The next part that is not inside it.
+    pub fn after(self) -> Option<Self> {
+        self.at(self.entry().end - 1).following()
     }
 
     pub fn contains(self, other: Self) -> bool {

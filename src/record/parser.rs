@@ -6,11 +6,15 @@ use std::str::FromStr;
 use scraper::{ElementRef, Html, Selector};
 use url::Url;
 
+use super::main_content::{self, BlockFacts, Model, Selection};
 use super::outline::{Outline, Part, collapse};
 use super::status::{self, Barrier};
 use super::words::count_words;
-use super::{Content, contacts, fields, markdown, panels, tables};
+use super::{Content, byline, contacts, fields, markdown, panels, tables};
 use crate::capture::Snapshot;
+
+/// A page with fewer words has not been drawn by its scripts, if it has a fallback with more.
+const LEAST_WORDS_OF_AN_APP: usize = 50;
 
 /// `NAME=SELECTOR`, perhaps ending in `::attr(name)`.
 #[derive(Clone, Debug)]
@@ -57,19 +61,33 @@ impl HtmlPageParser {
         let document = Html::parse_document(html);
         let outline = Outline::new(&document, url, snapshot);
         let root = outline.root();
-        let mut content = Content { word_count: count_words(&outline.text), ..Content::default() };
+        let mut content =
+            Content { word_count: count_words(&root.span_without(Part::is_unread)), ..Content::default() };
         for part in root.subtree() {
             read_element(part, url, &mut content);
         }
         content.forms = fields::forms(root, url);
-        content.markdown = markdown::main_content(root);
+        let selection = Selection::new(root, &content, &snapshot.advert_texts);
+        content.markdown = markdown::write(&selection);
+        if content.word_count < LEAST_WORDS_OF_AN_APP {
+            content.markdown = fallback_content(root, url, &content).unwrap_or(content.markdown);
+        }
+        byline::read(root, selection.start, url, &mut content);
         content.emails = contacts::emails(&outline.text, root);
         content.phone_numbers = contacts::phone_numbers(&outline.text, root, url);
         content.social_links = contacts::social_links(&content.links);
-        content.default_creds = panels::default_logins(&document, &content.title);
+        content.default_creds = panels::default_logins(&document, &content);
         self.extract(&document, root, &mut content);
         let barrier = status::barrier(&document, root, &content, url);
         ParsedPage { content, barrier }
+    }
+
+    /// What a model is trained on.
+    pub fn describe_blocks(html: &str, url: &Url, model: &Model) -> Vec<BlockFacts> {
+        let document = Html::parse_document(html);
+        let (outline, mut content) = (Outline::new(&document, url, &Snapshot::default()), Content::default());
+        outline.root().subtree().for_each(|part| read_element(part, url, &mut content));
+        main_content::describe_blocks(outline.root(), &content, model)
     }
 
     fn extract(&self, document: &Html, root: Part, content: &mut Content) {
@@ -90,6 +108,21 @@ impl HtmlPageParser {
             content.targeted_data.entry(name.clone()).or_default().extend(document.select(selector).filter_map(value));
         }
     }
+}
+
+/// The main content of what a page offers to browsers that run no scripts.
+fn fallback_content(root: Part, url: &Url, content: &Content) -> Option<String> {
+    let document = Html::parse_document(root.named("noscript").map(Part::source).max_by_key(|html| html.len())?);
+    let outline = Outline::new(&document, url, &Snapshot::default());
+    (count_words(&outline.text) > 2 * LEAST_WORDS_OF_AN_APP)
+        .then(|| markdown::write(&Selection::new(outline.root(), content, &[])))
+}
+
+/// All that a reader sees on a page, with a line for each block.
+pub fn readable_text(html: &str, url: &Url) -> String {
+    let document = Html::parse_document(html);
+    let text = Outline::new(&document, url, &Snapshot::default()).root().span_without(Part::is_unread);
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn read_element(part: Part, url: &Url, content: &mut Content) {

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::Content;
 use super::fields::field_type;
-use super::markdown::is_furniture;
+use super::furniture::{is_cookie_notice, is_furniture};
 use super::outline::Part;
 use super::words::count_words;
 
@@ -23,6 +23,8 @@ pub enum Barrier {
 const MAX_CHALLENGE_WORDS: usize = 250;
 /// What a login page may say besides its form, navigation and footer.
 const MAX_WORDS_AROUND_LOGIN: usize = 60;
+/// A name, a password, and such as a company and a code.
+const MAX_LOGIN_FIELDS: usize = 4;
 
 /// Elements of the challenge itself, and not of the passive scripts that these vendors put in ordinary pages.
 const CHALLENGE_ELEMENTS: &[(&str, &str)] = &[
@@ -167,11 +169,17 @@ fn says_sign_in(text: &str) -> bool {
         || text.split(['|', '-', '–', '—', ':', '·', '/']).any(is_everyday_sign_in)
 }
 
+fn says_register(text: &str) -> bool {
+    const WORDS: &str = "regist|rejestr|sign up|signup|sign-up|create a|create your|join|inscri|cadastr|konto erstellen|aanmeld|регистр|注册|登録|가입";
+    let text = text.to_lowercase();
+    WORDS.split('|').any(|words| text.contains(words))
+}
+
 fn is_login_wall(root: Part, content: &Content, url: &Url) -> bool {
     let is_aside = |part: Part| {
         let is_modal = part.attr("aria-hidden") == Some("true")
             || part.attr("class").is_some_and(|class| class.split(' ').any(|name| name == "modal"));
-        !part.name().is_empty() && (part.is_hidden() || is_modal || is_furniture(part, root))
+        !part.name().is_empty() && (part.is_hidden() || is_modal || is_cookie_notice(part) || is_furniture(part, root))
     };
     // Room for a footer that lists every country.
     if content.word_count > 1500 {
@@ -192,9 +200,13 @@ fn is_login_wall(root: Part, content: &Content, url: &Url) -> bool {
     if words_around > MAX_WORDS_AROUND_LOGIN {
         return false;
     }
-    let heading =
-        root.subtree().filter(|part| matches!(part.name(), "h1" | "h2" | "h3")).find(is_central).map(Part::text);
-    let is_titled = says_sign_in(&content.title) || says_sign_in(&heading.unwrap_or_default());
+    let heading = root
+        .subtree()
+        .filter(|part| matches!(part.name(), "h1" | "h2" | "h3"))
+        .find(is_central)
+        .map(Part::text)
+        .unwrap_or_default();
+    let is_titled = says_sign_in(&content.title) || says_sign_in(&heading);
     let has_content = root
         .named("article")
         .chain(root.named("pre"))
@@ -203,6 +215,13 @@ fn is_login_wall(root: Part, content: &Content, url: &Url) -> bool {
         let submits =
             |part: Part| matches!(part.name(), "button" | "input") && matches!(&*field_type(part), "submit" | "image");
         let asks_who = fields.len() > passwords.len();
+        // A registration can be long too, but says that it is one.
+        let buttons = form.into_iter().flat_map(|form| form.subtree().filter(|part| submits(*part)));
+        let mut labels =
+            buttons.map(|button| button.text() + &button.attr_text("value")).chain([content.title.clone(), heading]);
+        if fields.len() > MAX_LOGIN_FIELDS && !is_titled && !labels.any(|label| says_register(&label)) {
+            return false;
+        }
         // With no name to give, it changes or rates a password, unless it is one that unlocks the page.
         return !has_content
             && (asks_who

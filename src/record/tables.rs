@@ -80,3 +80,12 @@ fn lay_out(section: Part) -> Vec<Row> {
     };
     rows.iter().zip(grid).map(row).filter(|row| !row.cells.is_empty()).collect()
 }
+
+/// As opposed to one that lays out a page.
+pub fn is_data_table(table: Part) -> bool {
+    let holds_the_page = |cell: Part| 2 * cell.span().len() > table.span().len() && cell.named("p").nth(1).is_some();
+    table.attr("role") != Some("presentation")
+        && table.named("tr").nth(1).is_some()
+        && table.subtree().skip(1).all(|part| !matches!(part.name(), "table" | "pre" | "h1" | "h2" | "h3" | "form"))
+        && (table.named("th").next().is_some() || !table.named("td").any(holds_the_page))
+}

@@ -17,9 +17,9 @@ macro_rules! files {
 const FILES: &[&str] = files! {
     "core/natives" "core/hub" "core/wrap" "core/errors" "core/events" "core/holds" "core/rewrites" "core/stream"
     "core/values" "dom/tree" "dom/loads" "hooks/caller" "hooks/watched" "hooks/calls" "hooks/fetch_later"
-    "hooks/sockets" "hooks/listeners" "page/clock" "page/timers" "page/snapshot" "dom/documents" "hooks/acting" "hooks/indirections"
-    "hooks/styles" "hooks/svg" "hooks/mutators" "hooks/storage" "page/frames" "page/actions" "page/content"
-    "page/error_events" "page/idle" "start"
+    "hooks/sockets" "hooks/listeners" "page/clock" "page/timers" "page/looks" "page/snapshot" "dom/documents" "hooks/acting"
+    "hooks/indirections" "hooks/styles" "hooks/svg" "hooks/mutators" "hooks/storage" "page/frames" "page/actions"
+    "page/content" "page/error_events" "page/idle" "start"
 };
 
 /// A blank top page, or the browser's error page.

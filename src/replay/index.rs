@@ -33,7 +33,7 @@ fn resolve_revisits(recordings: &mut [Recording]) {
         if let (Place::Warc { head, .. }, None, false) =
             (&response.record.place, &response.refers_to, response.record.lacks_body)
         {
-            let url = Some(&*response.record.url).filter(|_| response.record.status == 200);
+            let url = (response.record.status == 200).then_some(&*response.record.url);
             for key in response.digest.as_deref().into_iter().chain(url).filter(|key| wanted.contains(*key)) {
                 payloads.entry(key.to_owned()).or_insert_with(|| (head.clone(), response.digest.clone()));
             }

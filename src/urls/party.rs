@@ -2,6 +2,8 @@
 
 use url::{Host, Url};
 
+use super::registrable_domain;
+
 /// The registrable domain, or the whole host where there is none, as for an IP address.
 pub fn party_of(url: &Url) -> Option<String> {
     if url.scheme() == "blob" {
@@ -13,7 +15,7 @@ pub fn party_of(url: &Url) -> Option<String> {
     Some(match url.host()? {
         Host::Domain(name) => {
             let name = name.trim_end_matches('.');
-            psl::domain_str(name).unwrap_or(name).to_owned()
+            registrable_domain(name).unwrap_or(name).to_owned()
         }
         address => address.to_string(),
     })

@@ -1,6 +1,6 @@
 use std::io::Read;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::*;
@@ -160,7 +160,120 @@ fn the_index_is_sorted_and_points_at_its_records() {
 #[test]
 fn a_body_that_the_browser_did_not_want_is_no_lost_connection() {
     let site = Site::replies(vec![("/", ok("<script src=gone.js></script>")), ("/gone.js", ok("gone").status(404))]);
-    let records = warc_records(&crawl(&[&site.url("/"), "--warc"]));
+    let scan = crawl(&[&site.url("/"), "--warc"]);
+    assert_eq!((&scan.meta["bodies_not_archived"], &scan.records[0]["not_archived"]), (&json!(0), &json!([])));
+    let records = warc_records(&scan);
     let reasons: Vec<_> = records.iter().map(|record| record.field("WARC-Truncated")).collect();
     assert_eq!(reasons.concat(), "unspecified");
+}
+
+fn index_of(scan: &Scan) -> Vec<(String, Value)> {
+    let fields = |line: &str| serde_json::from_str(&line[line.find(" {").unwrap()..]).unwrap();
+    let path = |line: &str| line.split([')', ' ']).nth(1).unwrap_or_default().to_owned();
+    scan.read("archive/index.cdxj").lines().map(|line| (path(line), fields(line))).collect()
+}
+
+#[test]
+fn the_index_tells_requests_apart_as_replay_tools_do() {
+    let page = page_file("archives/posts.html");
+    let site = Site::new(move |seen| ok(if seen.path == "/" { page.clone() } else { seen.path.clone() }));
+    let index = index_of(&crawl(&[&site.url("/"), "--warc"]));
+    let keys: Vec<_> = index.iter().map(|(key, fields)| (&**key, fields["requestBody"].as_str())).collect();
+    let expected = [
+        ("/", None),
+        ("/a/~b?a=2&a-b=1&e&u=http://c/?d=1", None),
+        ("/api?__wb_method=post&n=1&n.2_=a+b", Some("n=1&n.2_=a+b")),
+        ("/api?__wb_method=post&n=2", Some("n=2")),
+        ("/api?__wb_method=post&q=x%20%c3%a9", Some("q=x+%C3%A9")),
+    ];
+    assert_eq!(keys, expected);
+}
+
+#[test]
+fn an_archive_has_what_another_width_needs_and_the_graph_does_not() {
+    let page = page_file("archives/responsive.html");
+    let site = Site::new(move |seen| match &*seen.path {
+        "/1" => ok(page.clone()),
+        "/main.css" => ok("@font-face { font-family: a; src: url(font.woff2) } p:hover { background: url(hover.svg) }"),
+        "/lazy.svg" => redirect("/moved.svg"),
+        "/huge.svg" => ok(vec![b' '; 2 << 20]),
+        path => ok(format!("<svg xmlns='http://www.w3.org/2000/svg' id='{path}'/>")),
+    });
+    let desk = Desk::new();
+    let list = desk.file("list", "/advert.");
+    let options = ["--warc", "--har", "--max-download", "1", "--block", &list, "-j", "1", "--format", "json,wacz"];
+    let scan = desk.crawl(&[&[&*site.url("/1")], &options[..]].concat());
+    let records = warc_records(&scan);
+    let own = records
+        .iter()
+        .filter(|record| record.field("WARC-Type") == "response" && record.field("WebVac-Supplement") == "true");
+    let own = sorted(own.map(|record| record.field("WARC-Target-URI").replace(&site.url("/"), "")).collect());
+    assert_eq!(own, ["a,2x.svg", "font.woff2", "hover.svg", "icon.svg", "lazy.svg", "moved.svg", "narrow.svg"]);
+    assert_eq!(
+        sorted(column(&scan.query("requests", &[]), "/url")),
+        ["/1", "/a.svg", "/main.css", "/wide.svg"].map(|path| site.url(path))
+    );
+    assert_eq!((site.hits("/advert.svg"), &scan.records[0]["not_archived"]), (0, &json!([site.url("/huge.svg")])));
+    let icon = site.log().into_iter().find(|seen| seen.path == "/icon.svg").unwrap();
+    assert!(icon.header("accept").starts_with("image/") && icon.header("referer") == site.url("/"));
+
+    let mut wacz = zip::ZipArchive::new(std::fs::File::open(scan.root.join("scrape/localhost.wacz")).unwrap()).unwrap();
+    assert!((0..wacz.len()).all(|file| wacz.by_index(file).unwrap().compression() == zip::CompressionMethod::Stored));
+    let pages = std::io::read_to_string(wacz.by_name("pages/pages.jsonl").unwrap()).unwrap();
+    assert!(pages.contains(r#""title":"Photos","text":"Two\nlines""#), "{pages}");
+    assert!(find(&records, "resource", &format!("urn:thumbnail:{}", site.url("/1"))).block.starts_with(b"\x89PNG"));
+}
+
+#[test]
+fn media_that_is_served_in_ranges_is_archived_whole() {
+    const SIZE: usize = 300_000;
+    let header =
+        b"RIFF\xd8\x93\x04\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x40\x1f\0\0\x40\x1f\0\0\x01\0\x08\0data\xb4\x93\x04\0";
+    let sound = [&header[..], &[0x80; SIZE - 44]].concat();
+    let site = Site::new(move |seen| {
+        let start = seen.header("range").strip_prefix("bytes=").and_then(|range| range.split('-').next()?.parse().ok());
+        match start.map(|start: usize| (start, SIZE.min(start + 100_000))) {
+            _ if seen.path == "/" => ok("<audio src=a.wav preload=auto onloadedmetadata='this.id = 1'></audio>"),
+            Some((start, end)) => ok(&sound[start..end])
+                .status(206)
+                .header("content-range", &format!("bytes {start}-{}/{SIZE}", end - 1))
+                .header("content-type", "audio/wav"),
+            None => ok(&sound[..]).header("content-type", "audio/wav"),
+        }
+    });
+    let scan = crawl(&[&site.url("/"), "--warc", "--wait-for", "audio[id]"]);
+    let statuses: Vec<_> = index_of(&scan)
+        .into_iter()
+        .filter(|(key, _)| key == "/a.wav")
+        .map(|(_, fields)| fields["status"].clone())
+        .collect();
+    assert_eq!((statuses, &scan.records[0]["not_archived"]), (vec![json!("200")], &json!([])));
+    assert!(
+        warc_records(&scan)
+            .iter()
+            .any(|record| record.field("WARC-Type") == "response" && record.http().1.len() == SIZE)
+    );
+}
+
+#[test]
+fn supplements_take_no_login_to_another_site_and_reach_no_private_address() {
+    let [private, rebound] = [(); 2].map(|()| Site::new(|_| ok("private")));
+    let page = "<img data-src=own.png><img data-src=http://bank.test:{port}/other.png>";
+    let page = format!(
+        "{page}<img data-src={}><img data-src={}>",
+        rebound.url_on("a.test", "/c.png"),
+        private.url_on("lan.test", "/d.png")
+    );
+    let (site, desk) = (Site::new(move |seen| ok(if seen.path == "/" { &*page } else { "image" })), Desk::new());
+    let cookies = desk.file("cookies", "www.test\tFALSE\t/\tFALSE\t0\ta\t1\nbank.test\tFALSE\t/\tFALSE\t0\tb\t2");
+    // The browser takes the first rule for a port, and the guard any, so they differ as if the name had changed its address.
+    let public = format!(
+        "--browser-arg=--ip-address-space-overrides=127.0.0.1:{}=public,127.0.0.1:{1}=local,127.0.0.1:{1}=public",
+        site.port, rebound.port
+    );
+    let scan = desk.crawl(&[&site.url_on("www.test", "/"), "--warc", "--cookies", &cookies, &public]);
+    let sent = sorted(site.log().iter().map(|seen| format!("{} {}", seen.path, seen.header("cookie"))).collect());
+    assert_eq!(sent, ["/ a=1", "/other.png ", "/own.png a=1"]);
+    assert_eq!((rebound.hits("/c.png"), private.hits("/d.png")), (1, 0));
+    assert!(warc_records(&scan).iter().all(|record| !record.block.ends_with(b"private")));
 }

@@ -178,9 +178,10 @@ fn a_users_lists_add_owners_trackers_and_purposes() {
         ["tracker collector.localhost null"]
     );
     run(&["audit", scan.path(), "--tracker-list", &file(json!({ "a": 1 }))]).expect(2, "has no domains");
-    let database = scan
-        .desk()
-        .file("cookies.csv", "ID;Category;Cookie / Data Key name;Domain;Wildcard match\r\n1;Marketing;the;;1");
+    let database = scan.desk().file(
+        "cookies.csv",
+        "Cookies, 2027\r\nID;Category;Cookie / Data Key name;Domain;Wildcard match\r\n1;Marketing;the;;1",
+    );
     assert_eq!(column(&scan.query("cookies", &["--cookie-database", &database]), "/purpose"), ["advertising"]);
 }
 

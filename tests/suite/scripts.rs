@@ -144,3 +144,11 @@ fn each_script_has_its_type() {
         assert_eq!(crate::captures::graph_of(case).script_type(script), expected, "{case}");
     }
 }
+
+#[test]
+fn a_written_script_has_its_request_however_long_the_write_takes() {
+    let page = r#"<body><script>const inner = document.body.appendChild(document.createElement("iframe")).contentDocument;
+        inner.write(`<link id=sheet rel=stylesheet href=a.css>${"<p>".repeat(5000)}`); inner.close()</script>"#;
+    let graph = record(&Site::pages(&[("/", page), ("/a.css", "")]), &[]);
+    graph.has("link#sheet > request start > /a.css").lacks(" ~ cache=shared");
+}

@@ -46,3 +46,12 @@ fn no_credential_is_in_any_file_of_a_crawl_temporary_ones_included() {
     desk.file("log", run.stderr);
     assert_none_under(desk.0.path());
 }
+
+#[test]
+fn a_cookie_that_is_not_ascii_is_read_as_sent_and_so_redacted() {
+    let (site, desk) = (Site::pages(&[("/", "")]), Desk::new());
+    let cookies = desk.file("cookies", "localhost\tFALSE\t/\tFALSE\t0\tn日\tgeheim日本wört12345");
+    let scan = desk.crawl(&[&site.url("/"), "--cookies", &cookies, "--har"]);
+    let har = scan.read(&column(&scan.records[0]["files"], "/path")[0]);
+    assert!(har.contains("n日=[redacted]") && !har.contains("geheim"), "{har}");
+}

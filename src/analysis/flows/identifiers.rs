@@ -91,7 +91,10 @@ impl Clocks {
         let has_digit_inside =
             part.trim_end_matches(|digit: char| digit.is_ascii_digit()).contains(|digit: char| digit.is_ascii_digit());
         let is_varied = part.bytes().collect::<IndexSet<_>>().len() > 3;
+        // As `Date.now().toString(36)` writes it.
+        let millis = u64::from_str_radix(part, 36).unwrap_or_default();
         is_varied
+            && !self.0.iter().any(|now| (millis as f64 / 1000.0 - now).abs() < DAY)
             && match part.len() {
                 length if digits == length => length >= 8 && !self.is_time(part),
                 ..SHORTEST => false,
@@ -196,6 +199,7 @@ fn ids_are_found_in_their_parts_and_times_agents_and_urls_are_none() {
     for plain in [
         "1799096239",
         "1799096239123",
+        "myhrg6j7",
         "1799096239.1799096240",
         "2027-01-04T20:57:18.123Z",
         "Mon%2C%2004%20Jan%202027%2020:57:18%20GMT",

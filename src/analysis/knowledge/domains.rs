@@ -20,7 +20,7 @@ pub struct Facts {
 
 pub fn registrable(host: &str) -> &str {
     let is_address = host.ends_with(|last: char| last.is_ascii_digit() || last == ']');
-    psl::domain_str(host).filter(|_| !is_address).unwrap_or(host)
+    crate::urls::registrable_domain(host).filter(|_| !is_address).unwrap_or(host)
 }
 
 /// The cells of each line that is no comment.

@@ -32,6 +32,9 @@ impl Purposes {
         let refuse = |problem: String| format!("cannot read {}: {problem}", path.display());
         let bytes = std::fs::read(path).map_err(|error| refuse(error.to_string()))?;
         let text = encoding_rs::UTF_8.decode(&bytes).0;
+        // A spreadsheet may have a title above the header.
+        let title = text.split_inclusive('\n').take_while(|line| !line.to_lowercase().contains("wildcard"));
+        let text = &text[title.map(str::len).sum()..];
         let separator = text.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
         let mut reader = csv::ReaderBuilder::new().delimiter(separator).flexible(true).from_reader(text.as_bytes());
         let header = reader.headers().map_err(|error| refuse(error.to_string()))?.clone();

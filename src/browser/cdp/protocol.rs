@@ -110,6 +110,12 @@ messages! {
     Stream { stream: String }
 }
 
+#[derive(Debug, Deserialize)]
+pub struct AddressSpace {
+    #[serde(rename = "resourceIPAddressSpace", default)]
+    pub name: String,
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ScriptParsed {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Identity, install_hint};
+use super::Identity;
 use crate::browser::cdp::BrowserLost;
 
 /// Before this version, Local Network Access checks are missing or leave out WebSockets.
@@ -38,9 +38,11 @@ pub enum Route {
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("no Chromium, Chrome, Edge or Brave was found\nhint: {}, or name one with --browser PATH", install_hint())]
+    #[error(
+        "no Chromium, Chrome, Edge or Brave was found\nhint: download one with `webvac doctor --install`, or name one with --browser PATH"
+    )]
     NotFound,
-    #[error("cannot run the browser {}: {source}\nhint: check --browser and WEBVAC_BROWSER, or {}", path.display(), install_hint())]
+    #[error("cannot run the browser {}: {source}\nhint: check --browser and WEBVAC_BROWSER, or run `webvac doctor --install`", path.display())]
     CannotRun { path: PathBuf, source: std::io::Error },
     #[error(
         "the browser cannot start its sandbox\n\
@@ -49,6 +51,12 @@ pub enum StartError {
          hint: only where the container is itself your sandbox, pass --browser-arg=--no-sandbox"
     )]
     NoSandbox,
+    #[error(
+        "the browser needs system libraries that are missing: {}\n\
+         hint: on Debian and Ubuntu, `apt-file search NAME` names the package of each",
+        .0.join(", ")
+    )]
+    MissingLibraries(Vec<String>),
     #[error("the browser {} did not start{output}\nhint: check --browser and --browser-arg; --headful needs a display", path.display())]
     Exited { path: PathBuf, output: String },
     #[error("cannot make the browser's temporary profile: {0}\nhint: set TMPDIR to a writable folder")]

@@ -1,16 +1,34 @@
 //! Finds an installed browser.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use chromiumoxide::detection::{DetectionOptions, default_executable};
 
-const HEADLESS_SHELLS: [&str; 3] = ["chromium-headless-shell", "chrome-headless-shell", "headless_shell"];
+pub const SHELL: &str = "chrome-headless-shell";
+/// A link to the folder of the download that was last installed.
+pub const PREFERRED: &str = "preferred";
+const HEADLESS_SHELLS: [&str; 3] = ["chromium-headless-shell", SHELL, "headless_shell"];
 const BRAVES: [&str; 3] = ["brave-browser", "brave", "/Applications/Brave Browser.app/Contents/MacOS/Brave Browser"];
 
-/// Prefers the headless shell, which loads pages about twice as fast as the full browser.
+/// Where `doctor --install` keeps each version.
+pub fn downloads_folder() -> Option<PathBuf> {
+    let usual =
+        || Some(std::env::home_dir()?.join(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }));
+    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(cache.or_else(usual)?.join("webvac/browsers"))
+}
+
+pub fn shell_in(folder: &Path) -> Option<PathBuf> {
+    folder.join(SHELL).canonicalize().ok()
+}
+
+/// Prefers a headless shell, which loads pages faster than the full browser, and of those the one that the user chose.
 pub fn find_browser(headful: bool) -> Option<PathBuf> {
     let first_of = |names: &[&str]| names.iter().find_map(|name| which::which(name).ok());
-    first_of(&HEADLESS_SHELLS)
+    downloads_folder()
+        .and_then(|folder| shell_in(&folder.join(PREFERRED)))
+        .or_else(|| first_of(&HEADLESS_SHELLS))
         .filter(|_| !headful)
         .or_else(|| default_executable(DetectionOptions::default()).ok().filter(|path| path.is_file()))
         .or_else(|| first_of(&BRAVES))
@@ -20,10 +38,9 @@ pub fn is_headless_shell(executable: &Path) -> bool {
     HEADLESS_SHELLS.iter().any(|name| executable.ends_with(name))
 }
 
-pub fn install_hint() -> &'static str {
-    if cfg!(target_os = "macos") {
-        "install one with `brew install --cask google-chrome`"
-    } else {
-        "install one (on Debian, `sudo apt-get install chromium-headless-shell`)"
-    }
+/// The system libraries that a program needs and that are not there.
+pub fn missing_libraries(executable: &Path) -> Vec<String> {
+    let listing = Command::new("ldd").arg(executable).output().map(|output| output.stdout).unwrap_or_default();
+    let listing = String::from_utf8_lossy(&listing);
+    listing.lines().filter_map(|line| Some(line.trim().strip_suffix(" => not found")?.into())).collect()
 }

@@ -13,7 +13,7 @@ use std::thread::JoinHandle;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::find::is_headless_shell;
+use super::find::{is_headless_shell, missing_libraries};
 use super::switches::{Mode, switches};
 use super::{BrowserConfig, StartError, find_browser};
 use crate::text::printable;
@@ -80,6 +80,12 @@ impl Process {
             .any(|sign| log.contains(sign))
         {
             return StartError::NoSandbox;
+        }
+        // The loader names only the first.
+        if log.contains("error while loading shared libraries")
+            && let missing @ [_, ..] = &missing_libraries(&self.executable)[..]
+        {
+            return StartError::MissingLibraries(missing.into());
         }
         let output = log.lines().take(8).map(|line| format!("\n  {}", printable(line))).collect();
         StartError::Exited { path: self.executable.clone(), output }

@@ -99,19 +99,23 @@ impl Tab {
     }
 
     /// Forgets the last page and sets out for `url`. `from_public` says that a public page led there.
-    pub(in crate::browser) fn navigate(&mut self, url: &Url, from_public: bool) {
+    pub(in crate::browser) fn navigate(&mut self, url: &Url, referrer: Option<&Url>, from_public: bool) {
         self.link.begin_page(self.context.id.inner());
         (self.policy, self.network) = (RequestPolicy::new(&self.context.settings, from_public), NetworkLog::default());
         self.bodies.begin_page();
         self.probes.clear();
         self.progress.restart();
-        self.link.send(&self.link.page.clone(), NavigateParams::new(url.as_str()), Purpose::Navigation);
+        let navigate = NavigateParams {
+            referrer: referrer.map(|page| page.origin().ascii_serialization() + "/"),
+            ..NavigateParams::new(url.as_str())
+        };
+        self.link.send(&self.link.page.clone(), navigate, Purpose::Navigation);
     }
 
     /// Navigates, and logs what the page does.
     pub(in crate::browser) fn begin_visit(&mut self, url: &Url, from_public: bool) {
         self.context.replay.iter().for_each(|proxy| proxy.begin_page(url));
-        self.navigate(url, from_public);
+        self.navigate(url, None, from_public);
         self.log = VisitLog::opened();
     }
 

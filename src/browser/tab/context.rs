@@ -9,12 +9,13 @@ use chromiumoxide::cdp::browser_protocol::network::{CookieParam, CookiePartition
 use chromiumoxide::cdp::browser_protocol::storage::SetCookiesParams;
 use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
 use parking_lot::Mutex;
+use url::Url;
 
 use super::{Cookie, Session, TabSettings};
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
 use crate::browser::process::Browser;
 use crate::replay::ReplayProxy;
-use crate::urls::party_of_text;
+use crate::urls::{party_of, party_of_text};
 
 pub struct Context {
     pub browser: Arc<Browser>,
@@ -59,6 +60,17 @@ impl Context {
             own_session: OnceLock::new(),
             cookies_from: Mutex::default(),
         }))
+    }
+
+    /// Another context, in which to download what a page names. A download takes all cookies along, as a navigation
+    /// does, so it has only the user's cookies for that page's site.
+    pub async fn for_files_of(&self, page: &Url) -> Result<Arc<Self>, BrowserLost> {
+        let (context, site) = (Self::new(&self.browser, &self.settings).await?, party_of(page));
+        let mut cookies = self.settings.session().cookies.clone();
+        cookies.retain(|cookie| party_of_text(&format!("https://{}", cookie.domain.trim_matches('.'))) == site);
+        let _ = context.own_session.set(Arc::new(Session { cookies, ..Session::default() }));
+        context.replay.iter().for_each(|proxy| proxy.begin_page(page));
+        Ok(context)
     }
 
     /// One command for each of the user's cookies, as the browser refuses a whole list for one bad cookie.

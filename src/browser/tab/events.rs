@@ -103,6 +103,10 @@ impl Tab {
                 }
                 self.progress.on_page_event(method, &event, &self.frame, is_page);
             }
+            "Network.responseReceivedExtraInfo" if self.policy.is_downloading => {
+                let space = parse::<protocol::AddressSpace>(params)?.name;
+                self.policy.is_answer_private = ["Loopback", "Local", "Private"].contains(&&*space);
+            }
             _ => {
                 let Self { frame: top_frame, link, log, network, bodies, progress, .. } = self;
                 let mut event = NetworkEvent { session, top_frame, link, log, network, bodies, progress };

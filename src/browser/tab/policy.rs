@@ -28,6 +28,12 @@ pub struct RequestPolicy {
     /// While set, the top-level response is kept from the tab and left in `response`.
     pub is_downloading: bool,
     pub response: Option<RequestPaused>,
+    /// Those on the way to `response`.
+    pub redirects: Vec<RequestPaused>,
+    /// Some servers answer a request for a page with a page around the image.
+    pub asks_as_image: bool,
+    /// Whether the last answer to a download came from a private address, as the browser saw it.
+    pub is_answer_private: bool,
     /// While set, requests are left waiting, as a page would show that they had failed.
     pub holds_all: bool,
     /// A top-level URL that was refused. It is here before the browser hears of it.
@@ -42,7 +48,17 @@ pub fn is_icon(paused: &RequestPaused) -> bool {
 
 impl RequestPolicy {
     pub fn new(settings: &Arc<TabSettings>, from_public: bool) -> Self {
-        let (trail, authenticated, is_downloading, response, holds_all, refused) = Default::default();
+        let (
+            trail,
+            authenticated,
+            is_downloading,
+            response,
+            redirects,
+            asks_as_image,
+            is_answer_private,
+            holds_all,
+            refused,
+        ) = Default::default();
         Self {
             settings: settings.clone(),
             from_public,
@@ -50,6 +66,9 @@ impl RequestPolicy {
             authenticated,
             is_downloading,
             response,
+            redirects,
+            asks_as_image,
+            is_answer_private,
             holds_all,
             refused,
         }
@@ -87,6 +106,7 @@ impl RequestPolicy {
         let has_answer = paused.response_status_code.is_some() || paused.response_error_reason.is_some();
         let mut proceed = ContinueRequestParams::new(id.clone());
         let Some(url) = Url::parse(&paused.request.url).ok().filter(|_| !has_answer) else {
+            self.redirects.extend(redirects.then_some(paused));
             return link.tell(session, proceed);
         };
         proceed.headers = self.headers_for(&url, &paused);
@@ -117,6 +137,11 @@ impl RequestPolicy {
         self.settings.guard.is_some() && !stays_on_origin && !self.settings.named.contains(url) && !is_proxys_to_resolve
     }
 
+    /// A name can resolve differently for the browser than it did for our check.
+    pub fn has_trespassed(&self, url: &Url) -> bool {
+        self.is_answer_private && self.from_public && self.settings.proxy.is_none() && self.must_check(url)
+    }
+
     fn is_forbidden(&self, url: Url) -> impl Future<Output = bool> + use<> {
         let (settings, trail, from_public) = (self.settings.clone(), self.trail.clone(), self.from_public);
         async move {
@@ -135,14 +160,12 @@ impl RequestPolicy {
 
     /// An override lasts for one hop, so a redirect to another origin goes without the headers.
     fn headers_for(&self, url: &Url, paused: &RequestPaused) -> Option<Vec<HeaderEntry>> {
-        let settings = &self.settings;
-        if settings.headers.is_empty() || !settings.named.contains(url) {
-            return None;
-        }
-        let is_replaced = |name: &str| settings.headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name));
+        let mut given = if self.settings.named.contains(url) { self.settings.headers.clone() } else { Vec::new() };
+        given.extend(self.asks_as_image.then(|| ("Accept".into(), "image/avif,image/webp,image/*,*/*;q=0.8".into())));
+        let is_replaced = |name: &str| given.iter().any(|(given, _)| given.eq_ignore_ascii_case(name));
         let own = paused.request.headers.iter().filter(|(name, _)| !is_replaced(name));
-        let given = settings.headers.iter().map(|(name, value)| (name, value));
-        Some(own.chain(given).map(|(name, value)| HeaderEntry::new(name, value)).collect())
+        let all = own.chain(given.iter().map(|(name, value)| (name, value)));
+        (!given.is_empty()).then(|| all.map(|(name, value)| HeaderEntry::new(name, value)).collect())
     }
 
     /// A site's own challenge is declined, which shows its 401 page.

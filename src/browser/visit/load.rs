@@ -8,7 +8,7 @@ use super::consent::{answer_banner, note_banner};
 use super::finish::{conclude, finish};
 use super::idle::{wait_for_load, watch};
 use super::probing::Prober;
-use super::steps::run_steps;
+use super::steps::{recycled_lists, run_steps};
 use crate::browser::cdp::BrowserLost;
 use crate::browser::clock;
 use crate::browser::collect::RealmKey;
@@ -50,7 +50,8 @@ pub async fn visit(tab: &mut Tab, url: &Url, from_public: bool) -> Result<Captur
         }
     }
     tab.log.close();
-    if capture.snapshot.is_some() {
+    if let Some(snapshot) = &mut capture.snapshot {
+        snapshot.recycled_lists = recycled_lists(tab).await?;
         note_banner(tab, &mut capture.consent, was_sought).await?;
     }
     conclude(tab, &mut capture, loaded).await?;

@@ -166,6 +166,7 @@ async fn click(prober: &mut Prober<'_>, selectors: &[Selector], clicks: i64) -> 
 async fn scroll_to_end(prober: &mut Prober<'_>) -> Result<(), BrowserLost> {
     let mut rested = false;
     for _ in 0..MAX_SCROLLS {
+        in_frames(prober, false, "noteRows", json!([])).await?;
         let moved = !prober.ask_recorder("scrollOn()").await?.is_empty();
         if !moved && rested {
             break;
@@ -177,6 +178,17 @@ async fn scroll_to_end(prober: &mut Prober<'_>) -> Result<(), BrowserLost> {
         rested = !moved;
     }
     Ok(())
+}
+
+/// What `--scroll` saw of the lists that drop their rows, for [`Snapshot`](crate::capture::Snapshot).
+pub async fn recycled_lists(tab: &mut Tab) -> Result<Vec<(String, String)>, BrowserLost> {
+    if !tab.settings().steps.iter().any(|step| matches!(step.action, Action::ScrollToEnd)) {
+        return Ok(Vec::new());
+    }
+    let prober = &mut Prober { tab, deadline: clock::now() + COMMAND_LIMIT };
+    in_frames(prober, false, "noteRows", json!([])).await?;
+    let lists = in_frames(prober, false, "recycledLists", json!([])).await?;
+    Ok(lists.and_then(|lists| serde_json::from_value(lists).ok()).unwrap_or_default())
 }
 
 /// Whether an expression throws. The tab must not have visited a page yet.

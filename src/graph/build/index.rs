@@ -1,7 +1,6 @@
 //! The first stage: follows a log once, and leaves an [`Index`] that never changes.
 
 mod asking;
-mod css;
 mod dom;
 mod facts;
 mod frames;

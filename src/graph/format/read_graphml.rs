@@ -221,7 +221,8 @@ impl Parser {
     }
 
     fn close_item(&mut self) -> Result<(), ReadError> {
-        let (id, timestamp, data) = (self.id, self.timestamp, Data(self.data.drain(..).collect()));
+        // Each item gets a list of just its size, and the next one this one's room.
+        let (id, timestamp, data) = (self.id, self.timestamp, Data(Vec::from_iter(self.data.drain(..))));
         match (self.ends, NodeType::from_name(&self.kind), EdgeType::from_name(&self.kind)) {
             (Some((source, target)), _, Some(kind)) => {
                 self.edges.push((source, target, Item { id, timestamp, kind, data }))

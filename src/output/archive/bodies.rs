@@ -1,11 +1,15 @@
 //! What HAR and WARC both make of an exchange.
 
+use std::collections::HashSet;
 use std::io;
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
-use crate::capture::{Body, Exchange, Millis, Outcome};
+use super::Payloads;
+use crate::capture::{Body, Capture, Exchange, Millis, Outcome};
 use crate::secrets::Secrets;
+use crate::urls::without_fragment;
 
 pub const SOFTWARE: &str = concat!("webvac/", env!("CARGO_PKG_VERSION"));
 
@@ -36,6 +40,16 @@ pub fn truncation(exchange: &Exchange) -> Option<&'static str> {
     }
 }
 
-pub fn count_missing_bodies(capture: &crate::capture::Capture) -> u64 {
-    capture.exchanges().filter(|exchange| truncation(exchange).is_some()).count() as u64
+/// The URLs that a server had a file for, and that the archive has no whole copy of.
+pub fn missing_bodies(capture: &Capture, stored: &Payloads) -> Vec<String> {
+    let is_served = |exchange: &&Exchange| {
+        exchange.last_hop().served_response().is_some_and(|response| (200..300).contains(&response.status))
+    };
+    let (whole, lacking): (Vec<_>, Vec<_>) =
+        capture.exchanges().chain(&capture.supplements).filter(is_served).partition(|exchange| exchange.is_whole());
+    let whole: HashSet<_> = whole.iter().map(|exchange| without_fragment(&exchange.last_hop().url)).collect();
+    let lacking = lacking.iter().map(|exchange| &exchange.last_hop().url).chain(&capture.unfetched);
+    let lacking = lacking.map(|url| without_fragment(url)).filter(|url| url.starts_with("http"));
+    let lacking: IndexSet<_> = lacking.filter(|url| !whole.contains(url) && !stored.has_url(url)).collect();
+    lacking.into_iter().map(String::from).collect()
 }

@@ -1,7 +1,5 @@
 //! Writes a visit as WARC 1.1 records, each its own gzip member.
 
-use parking_lot::Mutex;
-use std::collections::HashMap;
 use std::io::{self, Write};
 
 use base64::Engine;
@@ -9,46 +7,20 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
 use uuid::Uuid;
 
 use super::bodies::{SOFTWARE, stored_bytes, time, truncation};
-use super::index;
-use crate::capture::{Capture, Exchange, Headers, Hop, Response};
+use super::{Payloads, lookup};
+use crate::capture::{Capture, Exchange, Headers, Hop, Response, SUPPLEMENT_ID};
 use crate::scan::ArchivePart;
 use crate::secrets::{MARK, Secrets};
 use crate::text::sha256_hex;
+use crate::urls::without_fragment;
 
 const REVISIT_PROFILE: &str = "http://netpreserve.org/warc/1.1/revisits/identical-payload-digest";
-/// Past this many, the memory of what is stored starts over.
-const MAX_REMEMBERED: usize = 200_000;
-
-/// The URL and date of the record that holds each body, by digest. Only committed records are
-/// here, so a revisit never points at one that a kill took away.
-#[derive(Default)]
-pub struct Payloads(Mutex<HashMap<String, (String, String)>>);
-
-impl Payloads {
-    pub fn remember(&self, index: &[(String, Value)]) {
-        let mut known = self.0.lock();
-        if known.len() > MAX_REMEMBERED {
-            known.clear();
-        }
-        for (_, fields) in
-            index.iter().filter(|(_, fields)| fields["mime"] != "warc/revisit" && fields["redacted"].is_null())
-        {
-            let [digest, url, date] =
-                ["digest", "url", "date"].map(|name| fields[name].as_str().unwrap_or_default().to_owned());
-            known.entry(digest).or_insert((url, date));
-        }
-    }
-
-    fn find(&self, digest: &str) -> Option<(String, String)> {
-        self.0.lock().get(digest).cloned()
-    }
-}
 
 fn record_id() -> String {
     format!("<urn:uuid:{}>", Uuid::new_v4())
@@ -103,12 +75,15 @@ pub fn write_warc(
 ) -> io::Result<ArchivePart> {
     let part = ArchivePart { path: path.into(), start: 0, length: 0, index: Vec::new() };
     let mut writer = Writer { out, part, page, payloads, own: Payloads::default(), secrets };
-    for exchange in capture.exchanges() {
+    for exchange in capture.exchanges().chain(&capture.supplements) {
         for (number, hop) in exchange.hops.iter().enumerate() {
-            if let Some(url) = Url::parse(&secrets.text(&hop.url)).ok().filter(crate::urls::is_web) {
+            if let Some(url) = Url::parse(&secrets.text(without_fragment(&hop.url))).ok().filter(crate::urls::is_web) {
                 writer.hop(exchange, hop, &url, number + 1 == exchange.hops.len())?;
             }
         }
+    }
+    if let Some((png, asked)) = capture.screenshot.as_ref().zip(capture.exchanges().next()) {
+        writer.screenshot(&secrets.text(asked.url()), time(asked.sent_at()), png)?;
     }
     Ok(writer.part)
 }
@@ -141,13 +116,17 @@ impl<W: Write> Writer<'_, W> {
             ("WARC-Target-URI", url.to_string()),
             ("WARC-Date", format!("{:.3}", time(hop.sent_at))),
             ("WebVac-Page", self.page.into()),
-            ("WebVac-Request-ID", exchange.id.to_string()),
+            match exchange.id {
+                SUPPLEMENT_ID => ("WebVac-Supplement", "true".into()),
+                id => ("WebVac-Request-ID", id.to_string()),
+            },
         ];
         let (sent, is_redacted) = stored_bytes(hop.body.as_ref(), self.secrets)?;
         let mut fields = vec![("WARC-Type", "request".into()), ("WARC-Record-ID", record_id())];
         if let Some(response) = hop.served_response() {
             let id = record_id();
-            let key = index::key(url, &hop.method, &sent, time(hop.sent_at));
+            let kind = hop.headers.get("content-type").unwrap_or_default();
+            let key = lookup::Key::new(url, &hop.method, kind, &sent, time(hop.sent_at));
             self.response(
                 is_last.then_some(exchange),
                 response,
@@ -170,13 +149,32 @@ impl<W: Write> Writer<'_, W> {
         .map(drop)
     }
 
+    /// Under the name by which ReplayWeb.page shows it in its list of pages.
+    fn screenshot(&mut self, page: &str, at: Timestamp, png: &[u8]) -> io::Result<()> {
+        let Ok(url) = Url::parse(&format!("urn:thumbnail:{page}")) else { return Ok(()) };
+        let digest = format!("sha256:{}", sha256_hex(png));
+        let fields = vec![
+            ("WARC-Type", "resource".into()),
+            ("WARC-Record-ID", record_id()),
+            ("WARC-Target-URI", url.to_string()),
+            ("WARC-Date", format!("{at:.3}")),
+            ("WebVac-Page", self.page.into()),
+            ("Content-Type", "image/png".into()),
+            ("WARC-Payload-Digest", digest.clone()),
+        ];
+        let (offset, length) = (self.part.length, self.put(fields, b"", png, false)?);
+        let fields = json!({ "url": url, "mime": "image/png", "status": "200", "digest": digest, "length": length, "offset": offset });
+        self.part.index.push((lookup::Key::new(&url, "GET", "", b"", at).line_start, fields));
+        Ok(())
+    }
+
     /// `ended` is the exchange, if this response is its last. The browser reads no redirect's body.
     fn response(
         &mut self,
         ended: Option<&Exchange>,
         response: &Response,
         mut fields: Vec<(&str, String)>,
-        key: String,
+        key: lookup::Key,
     ) -> io::Result<()> {
         let (url, date) = (fields[1].1.clone(), fields[2].1.clone());
         let body = ended.and_then(Exchange::body);
@@ -211,13 +209,16 @@ impl<W: Write> Writer<'_, W> {
         let head = self.head(format!("HTTP/1.1 {} {reason}", response.status), &response.headers, Some(length));
         let offset = self.part.length;
         let length = self.put(fields, &head, &bytes, is_redacted)?;
-        // A replay should find another page's whole copy, not this empty one.
-        if truncated.is_none() {
+        // A replay should find another page's whole copy, not this empty one or a piece.
+        if ended.is_none_or(Exchange::is_whole) {
             let mut fields = json!({ "url": url, "mime": mime, "status": response.status.to_string(), "digest": digest, "length": length, "offset": offset, "date": date });
             if is_redacted {
                 fields["redacted"] = true.into();
             }
-            self.part.index.push((key, fields));
+            if let Some((method, body)) = key.request {
+                (fields["method"], fields["requestBody"]) = (method.into(), body.into());
+            }
+            self.part.index.push((key.line_start, fields));
             self.own.remember(&self.part.index[self.part.index.len() - 1..]);
         }
         Ok(())

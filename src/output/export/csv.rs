@@ -32,6 +32,7 @@ const VALUES: [(&str, &str); 18] = [
     ("markdown", "/markdown"),
 ];
 const COUNTED: [&str; 4] = ["links", "images", "tables", "forms"];
+const BYLINE: [&str; 3] = ["language", "author", "published_at"];
 const JOINED: [(&str, &str); 2] = [("social_links", "url"), ("default_creds", "panel")];
 
 /// The header is written last, as any record may bring a new column.
@@ -44,7 +45,11 @@ struct Csv {
 pub fn start(out: Output, scratch: Output) -> Box<dyn Exporter> {
     let names =
         VALUES.iter().chain(&JOINED).map(|(name, _)| name.to_string()).chain(COUNTED.map(|key| format!("{key}_count")));
-    Box::new(Csv { out, rows: csv::WriterBuilder::new().flexible(true).from_writer(scratch), columns: names.collect() })
+    Box::new(Csv {
+        out,
+        rows: csv::WriterBuilder::new().flexible(true).from_writer(scratch),
+        columns: names.chain(BYLINE.map(String::from)).collect(),
+    })
 }
 
 /// Text as a spreadsheet will show it, and never run it.
@@ -81,6 +86,7 @@ impl Exporter for Csv {
                 .map(|(key, field)| cell(&plain(&record.items(key).iter().map(|item| item[field].clone()).collect()))),
         );
         row.extend(COUNTED.map(|key| record.items(key).len().to_string()));
+        row.extend(BYLINE.map(|key| cell(&record.text(key))));
         let fixed = row.len();
         let extracted =
             members(&record.value()["targeted_data"]).map(|(name, value)| (format!("targeted_data.{name}"), value));

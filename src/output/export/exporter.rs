@@ -23,7 +23,7 @@ pub struct Record<'a> {
 }
 
 /// The keys that every record starts with. Any other was added by a pipeline.
-const STANDARD_KEYS: [&str; 36] = [
+const STANDARD_KEYS: [&str; 40] = [
     "url",
     "final_url",
     "http_status",
@@ -32,6 +32,9 @@ const STANDARD_KEYS: [&str; 36] = [
     "status",
     "error",
     "title",
+    "language",
+    "author",
+    "published_at",
     "word_count",
     "markdown",
     "meta",
@@ -59,6 +62,7 @@ const STANDARD_KEYS: [&str; 36] = [
     "blocked_popups",
     "consent",
     "steps",
+    "not_archived",
     "files",
 ];
 

@@ -21,7 +21,7 @@ enum Shape {
 }
 
 /// Each table has the name of its key in the record.
-const CHILDREN: [(&str, Shape); 23] = [
+const CHILDREN: [(&str, Shape); 24] = [
     ("links", Shape::Objects(&["url", "text", "type", "rel"])),
     ("images", Shape::Objects(&["src", "alt", "title", "width", "height"])),
     ("tables", Shape::Objects(&["caption", "headers", "rows"])),
@@ -37,6 +37,7 @@ const CHILDREN: [(&str, Shape); 23] = [
     ("phone_numbers", Shape::Values("number")),
     ("third_parties", Shape::Values("domain")),
     ("blocked_popups", Shape::Values("url")),
+    ("not_archived", Shape::Values("url")),
     ("steps", Shape::Objects(&["step", "outcome"])),
     ("consent", Shape::Objects(&["banner", "outcome", "reason", "tcf_string"])),
     ("meta", Shape::Pairs(["name", "content"])),

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 use super::exporter::{Exporter, Output, Record, read_back};
+use crate::record::readable_text;
 use crate::scan::{ARCHIVE_INDEX, Meta, Scan};
 
 struct Wacz {
@@ -24,7 +25,8 @@ pub fn start(out: Output, pages: Output, scan: &Scan, meta: &Meta) -> Box<dyn Ex
 
 /// Stored, not compressed, so that a reader can fetch a range of it. Gives the manifest's entry.
 fn add(zip: &mut ZipWriter<Output>, path: &str, mut content: impl BufRead) -> io::Result<Value> {
-    zip.start_file(path, SimpleFileOptions::default().large_file(path.ends_with(".gz")))?;
+    let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    zip.start_file(path, options.large_file(path.ends_with(".gz")))?;
     let (mut hash, mut bytes) = (Sha256::new(), 0);
     while let chunk @ [_, ..] = content.fill_buf()? {
         let length = chunk.len();
@@ -40,10 +42,12 @@ fn add(zip: &mut ZipWriter<Output>, path: &str, mut content: impl BufRead) -> io
 
 impl Exporter for Wacz {
     fn write(&mut self, record: &Record) -> io::Result<()> {
-        if record.value()["html"].is_null() {
+        let (Some(html), Ok(url)) = (record.value()["html"].as_str(), record.text("url").parse()) else {
             return Ok(());
-        }
-        let page = json!({ "id": uuid::Uuid::new_v4(), "url": record.text("url"), "ts": record.text("scraped_at"), "title": record.text("title") });
+        };
+        let html = self.scan.file(html).ok().and_then(|file| std::fs::read_to_string(file).ok());
+        let text = readable_text(&html.unwrap_or_default(), &url);
+        let page = json!({ "id": uuid::Uuid::new_v4(), "url": url, "ts": record.text("scraped_at"), "title": record.text("title"), "text": text });
         writeln!(self.pages, "{page}")
     }
 
@@ -53,7 +57,7 @@ impl Exporter for Wacz {
             entries.filter_map(|entry| entry.map(|entry| Some(entry.archive?.path)).transpose()).collect()
         });
         let warcs: BTreeSet<String> = parts.map_err(io::Error::other)?;
-        let header = "{\"format\":\"json-pages-1.0\",\"id\":\"pages\",\"title\":\"All Pages\"}\n";
+        let header = "{\"format\":\"json-pages-1.0\",\"id\":\"pages\",\"title\":\"All Pages\",\"hasText\":true}\n";
         let mut resources = vec![
             add(&mut self.zip, "pages/pages.jsonl", io::Read::chain(header.as_bytes(), read_back(self.pages)?))?,
             add(&mut self.zip, "indexes/index.cdx", open(ARCHIVE_INDEX)?)?,

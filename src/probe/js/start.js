@@ -4,6 +4,7 @@
 import { nextMove, survey, useRules } from "./consent.js";
 import { learnRootOf, outOfFrame, pointOnAny } from "./elements.js";
 import { nextField } from "./fields.js";
+import { noteRows, recycledLists } from "./rows.js";
 import { firstMatches } from "./selectors.js";
 
 /** @typedef {(string | string[])[]} Selectors */
@@ -14,6 +15,8 @@ export const controls = {
   survey,
   nextMove,
   nextField,
+  noteRows,
+  recycledLists,
   useRules,
 
   /** @type {(selectors: Selectors, mustShow: boolean) => number} */

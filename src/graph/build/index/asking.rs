@@ -5,7 +5,6 @@ use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::css::css_urls;
 use super::dom::{Dom, DomId};
 use super::facts::{Act, Doer, Home, ListenerId, Moment, NodeId, Scope};
 use super::intents::{Asker, Intent, Intents, Want};
@@ -13,6 +12,7 @@ use super::loading::LoadingElement;
 use crate::capture::{Millis, Text};
 use crate::graph::build::attribution::Attribution;
 use crate::recorder::{DeferredKind, LoadOutcome, Via};
+use crate::urls::css_urls;
 use crate::urls::without_query;
 
 #[derive(Default)]

@@ -80,7 +80,10 @@ export const list = (...items) => bare(items);
  */
 export const argument = (args, index) => (index < args.length ? args[index] : undefined);
 
-/** @type {(value: unknown) => value is object} */
+/**
+ * @param {unknown} value
+ * @returns {value is object}
+ */
 export const isObject = (value) => (typeof value === "object" ? value !== null : typeof value === "function");
 
 /**

@@ -11,7 +11,8 @@ import { reportUnfinishedLoads } from "./loads.js";
 import { assignId, drain, observe, observeFromThisRealm, reconcile, reportDescendants } from "./tree.js";
 import { sendDeferredFetches } from "../hooks/fetch_later.js";
 import { forgetListeners } from "../hooks/listeners.js";
-import { collectShadowRoots, serializeDocument, wellFormed } from "../page/snapshot.js";
+import { wellFormed } from "../page/looks.js";
+import { collectShadowRoots, serializeDocument } from "../page/snapshot.js";
 import { countPendingTimers } from "../page/timers.js";
 
 const frameElementOf = windowAccessor("frameElement");
@@ -82,6 +83,8 @@ function noticeReopening({ root }) {
   probeHeard = false;
   dispatch(realmGlobal, new NativeEvent(settings.secret));
   if (probeHeard) return;
+  // Changes count as made since the act before theirs, and a written script's request has left already.
+  drain();
   actAs(hub.acting?.site ?? UNKNOWN);
   forgetListeners(realmGlobal);
   forgetListeners(document);

@@ -1,7 +1,8 @@
 // Keeps a page's content from what the page does late in its time: reloading itself, or ending its session.
 
 import { addListener, list, member, quote, urlOf, windowAccessor } from "../core/natives.js";
-import { collectShadowRoots, renderedTextOf, serializeDocument, wellFormed } from "./snapshot.js";
+import { wellFormed } from "./looks.js";
+import { collectShadowRoots, renderedTextOf, serializeDocument } from "./snapshot.js";
 
 /** A page with less text than this is taken for a notice, which may send its reader on. */
 const NOTICE_CHARS = 500;

@@ -3,27 +3,23 @@
 import { hub } from "../core/hub.js";
 import {
   COMMENT, DOCTYPE, ELEMENT, SafeMap, SafeSet, XHTML, attributeOf, bare, closest, contentTypeOf, dataOf, firstChildOf,
-  forEachMatch, inWindow, indexOf, lastChildOf, list, listLength, localNameOf, member, namespaceOf, nextSiblingOf, nodeNameOf,
+  forEachMatch, indexOf, lastChildOf, list, listLength, localNameOf, member, namespaceOf, nextSiblingOf, nodeNameOf,
   nodeTypeOf, quote, realmGlobal, selectInElement, shadowRootOf, slice, textContentOf, trim, urlOf, windowAccessor,
 } from "../core/natives.js";
 import { notWatched } from "../hooks/calls.js";
+import { checkVisibility, computedStyleOf, parentElementOf, styleValue, styledElements, wellFormed } from "./looks.js";
 import { countPendingTimers } from "./timers.js";
 
 const charsetOf = member("Document", "characterSet");
 const innerHtmlOf = member("Element", "getHTML");
 const outerHtmlOf = member("Element", "outerHTML");
 const shallowCopyOf = member("Node", "cloneNode");
-export const wellFormed = member("String", "toWellFormed");
 const lastIndexOf = member("String", "lastIndexOf");
-const parentElementOf = member("Node", "parentElement");
-const checkVisibility = member("Element", "checkVisibility");
 const boxOf = member("Element", "getBoundingClientRect");
 const boxRight = member("DOMRectReadOnly", "right");
 const boxBottom = member("DOMRectReadOnly", "bottom");
 const boxWidth = member("DOMRectReadOnly", "width");
 const boxHeight = member("DOMRectReadOnly", "height");
-const styleValue = member("CSSStyleDeclaration", "getPropertyValue");
-const computedStyleOf = inWindow ? getComputedStyle.bind(window) : null;
 const evaluateXPath = member("Document", "evaluate");
 const NativeSerializer = realmGlobal.XMLSerializer;
 const serializeXml = member("XMLSerializer", "serializeToString");
@@ -184,6 +180,7 @@ export function snapshot(xpaths, earlier) {
   for (let i = 0; i < xpaths.length; i++) values += `,${xpathValues(xpaths[i])}`;
   const facts =
     `{"url":${quote(urlOf(document))},"charset":${quote(charsetOf(document))},"earlier":${earlier},` +
+    `"styled":${styledElements()},` +
     `"timers_pending":${countPendingTimers()},"not_watched":${quote(notWatched)},"honeypots":${honeypots(shadowRoots)},"xpath_values":[${slice(values, 1)}]}`;
   return `${facts}\n${wellFormed(serializeDocument(shadowRoots))}`;
 }

@@ -1,0 +1,75 @@
+"""Trains the two passes of the model of main content on four fifths of the sets, and writes it into the source."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import lightgbm
+import numpy as np
+from labels import label
+from sets import Page, asking, read_pages
+
+MODEL = Path("src/record/main_content/model.json")
+# The numbers at the end of a row that only the second pass has.
+SECOND_PASS_COLUMNS = 28
+TREES = 90
+SETTINGS = {
+    "objective": "cross_entropy", "num_leaves": 31, "max_depth": 7, "learning_rate": 0.1, "feature_fraction": 0.15, "max_bin": 63,
+    "min_sum_hessian_in_leaf": 0.5, "lambda_l2": 2, "seed": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1,
+}
+Tree = list[list[float]]
+
+
+def describe(pages: list[Page], model_for: Callable[[Page], Path]) -> list[tuple[list[str], np.ndarray]]:
+    described = []
+    with asking("blocks", ({"html": page.html(), "url": page.url, "model": str(model_for(page))} for page in pages)) as answers:
+        while line := answers.readline():
+            head = json.loads(line)
+            shape = (len(head["texts"]), head["width"])
+            described.append((head["texts"], np.frombuffer(answers.read(4 * shape[0] * shape[1]), "<f4").reshape(shape)))
+    return described
+
+
+def flatten(root: dict[str, Any]) -> Tree:
+    """In the layout that `forest.rs` reads."""
+    queue, nodes = [root], []
+    for node in queue:
+        if "leaf_value" in node:
+            nodes.append([0, 1e30, len(nodes), round(node["leaf_value"], 3)])
+        else:
+            nodes.append([node["split_feature"], float(f"{node['threshold']:.4g}"), len(queue), 0])
+            queue += [node["left_child"], node["right_child"]]
+    return nodes
+
+
+def fit(rows: np.ndarray, labels: np.ndarray) -> list[Tree]:
+    known = labels[:, 1] > 0
+    booster = lightgbm.train(SETTINGS, lightgbm.Dataset(rows[known], labels[known, 0], weight=labels[known, 1]), TREES)
+    return [flatten(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
+
+
+def write(path: Path, first: list[Tree], second: list[Tree]) -> Path:
+    path.write_text(json.dumps({"first": first, "second": second}, separators=(",", ":")).replace("]],", "]],\n") + "\n")
+    return path
+
+
+def main(scratch: Path) -> None:
+    pages = [page for page in read_pages() if page.fifth > 0]
+    empty = write(scratch / "empty", [], [])
+    described = describe(pages, lambda _: empty)
+    labels = np.array([pair for page, (texts, _) in zip(pages, described) for pair in label(page, texts)])
+    fifths = np.array([page.fifth for page, (texts, _) in zip(pages, described) for _ in texts])
+    rows = np.concatenate([rows[:, :-SECOND_PASS_COLUMNS] for texts, rows in described if texts])
+    first = fit(rows, labels)
+    # The second pass must learn from guesses as unsure as those for a new page, so each page's come from other pages.
+    others = {fifth: write(scratch / f"{fifth}", fit(rows[fifths != fifth], labels[fifths != fifth]), []) for fifth in range(1, 5)}
+    rows = np.concatenate([rows for texts, rows in describe(pages, lambda page: others[page.fifth]) if texts])
+    write(MODEL, first, fit(rows, labels))
+    print(f"trained on {len(rows)} blocks of {len(pages)} pages")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

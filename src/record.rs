@@ -20,4 +20,4 @@ pub use builder::PageRecordBuilder;
 pub use main_content::{BlockFacts, Model};
 pub use markdown::{destination as markdown_destination, escape as escape_markdown};
 pub use model::*;
-pub use parser::{CssExtractor, HtmlPageParser, ParsedPage, readable_text};
+pub use parser::{CssExtractor, HtmlPageParser, ParsedPage, parse_html, readable_text};

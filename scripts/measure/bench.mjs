@@ -50,7 +50,7 @@ async function exports() {
     assert.equal(readFileSync(join(scan, "scrape/report.html"), "utf8").split('"part":').length - 1, count);
     console.log(`export of ${count} records in five formats: ${seconds.toFixed(1)} s, peak ${peak.toFixed(0)} MB`);
   }
-  const clicks = /** @type {[string, string][]} */ ([["#pages-table th a", '#pages-table [aria-sort="ascending"]'], ["#pages-table tr:last-child a", "#page dd"], ["#page a", "#overview:not([hidden])"]]);
+  const clicks = /** @type {[string, string][]} */ ([["#pages-table th a", '#pages-table [aria-sort="ascending"]'], ["#pages-table tbody tr:last-child a", "#page dd"], ["#page a", "#overview:not([hidden])"]]);
   console.log(`the report of 10,000 pages ${await timePage(join(scan, "scrape/report.html"), "#pages-table td", clicks, ["interpreter lock", '#shown[aria-busy="false"] a'])}`);
 }
 

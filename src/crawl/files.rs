@@ -18,6 +18,9 @@ use crate::record::{GraphSummary, PageRecord, SavedFile, Status};
 use crate::scan::{Entry, Folder, Outcome, ScanError, file_name};
 use crate::task::Skip;
 
+/// Such a page's graph and record are made one after the other, as the two at once could pass its budget of memory.
+const LARGE_HTML_BYTES: usize = 3 << 20;
+
 /// What was written for one top-level document.
 #[derive(Default)]
 struct Document {
@@ -96,10 +99,13 @@ impl<F: Frontier> Crawler<F> {
         let write_document = |(number, log)| {
             self.write_document(log, &if number == last { name.clone() } else { format!("{name}-{}", number + 1) })
         };
-        let (mut record, documents) = rayon::join(
-            || record.unwrap_or_else(|| self.config.records.build(&url, entry.task.depth, &capture)),
-            || capture.documents.iter().enumerate().map(write_document).collect::<Result<Vec<_>, _>>(),
-        );
+        let make_record = || record.unwrap_or_else(|| self.config.records.build(&url, entry.task.depth, &capture));
+        let write_documents =
+            || capture.documents.iter().enumerate().map(write_document).collect::<Result<Vec<_>, _>>();
+        let (documents, mut record) = match capture.html().map_or(0, str::len) < LARGE_HTML_BYTES {
+            true => rayon::join(write_documents, make_record),
+            false => (write_documents(), make_record()),
+        };
         let mut documents = documents?;
         // Few pages have any, and the rest need not wait for their graph.
         if let Some((snapshot, document)) = capture.snapshot.as_mut().zip(documents.last_mut())

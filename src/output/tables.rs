@@ -1,16 +1,20 @@
 //! The typed tables of a study. One pass over a scan's graphs makes their rows, for SQLite and Parquet alike.
 
+mod cells;
 mod parquet;
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+pub use cells::Cell;
+use cells::Shape;
 use parking_lot::Mutex;
 pub use parquet::ParquetFiles;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::export::exporter::Record;
-use crate::analysis::tables::{Column, ColumnType, Filter, Listing};
+use crate::analysis::tables::{Column, Filter, Form, Listing};
 use crate::analysis::{Analysis, Knowledge};
 use crate::capture::body_hash;
 use crate::graph::{Key, NodeType, PageGraph};
@@ -40,32 +44,27 @@ pub static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| {
     own.into_iter().chain(Listing::ALL.map(table)).collect()
 });
 
-#[derive(Clone, Debug)]
-pub enum Cell {
-    Null,
-    Text(String),
-    Integer(i64),
-    Boolean(bool),
-    Time(jiff::Timestamp),
-}
-
-impl Cell {
-    /// A pipeline can have put anything in a record. What does not fit its column is null.
-    fn new(value: &Value, kind: ColumnType) -> Self {
-        let cell = match (kind, value) {
-            (_, Value::Null) => None,
-            (ColumnType::Text, Value::String(text)) => Some(Self::Text(text.clone())),
-            (ColumnType::Text, other) => Some(Self::Text(other.to_string())),
-            (ColumnType::Integer, _) => value.as_i64().map(Self::Integer),
-            (ColumnType::Boolean, _) => value.as_bool().map(Self::Boolean),
-            (ColumnType::Time, _) => value.as_str().and_then(|time| time.parse().ok()).map(Self::Time),
-        };
-        cell.unwrap_or(Self::Null)
-    }
-}
-
 /// One page's rows, for each of [`TABLES`].
 pub type PageRows = Vec<Vec<Vec<Cell>>>;
+
+/// A listing's rows as cells, each after those of [`KEY_COLUMNS`].
+struct AfterKeys([Cell; 3]);
+
+impl Form for AfterKeys {
+    type Row = Vec<Cell>;
+
+    fn rows(&self, listing: Listing, rows: Vec<impl Serialize>) -> Vec<Vec<Cell>> {
+        let columns = &TABLES[2 + listing as usize].columns;
+        let shape = Shape::new(columns.iter().enumerate().skip(self.0.len()));
+        let cells_of = |row| {
+            let mut cells = vec![Cell::Null; columns.len()];
+            cells[..self.0.len()].clone_from_slice(&self.0);
+            shape.fill(&mut cells, &row);
+            cells
+        };
+        rows.into_iter().map(cells_of).collect()
+    }
+}
 
 pub struct RowMaker<'a> {
     ranks: &'a Ranks,
@@ -81,14 +80,11 @@ impl<'a> RowMaker<'a> {
 
     /// `graphs` has those of the entry's that could be read, each with its path.
     pub fn rows_of(&self, id: i64, entry: &Entry, record: &Record, graphs: &[(&str, PageGraph)]) -> PageRows {
-        let cells = |row: &Value, columns: &[Column]| -> Vec<_> {
-            columns.iter().map(|column| Cell::new(column.value_in(row), column.kind)).collect()
-        };
         let is_whole = graphs.len() == entry.graphs.len() && graphs.iter().all(|(_, graph)| !graph.is_partial());
         let added = Value::from_iter(record.added().map(|(key, value)| (key.clone(), value.clone())));
         let own = json!({ "id": id, "extra": added, "list_rank": self.ranks.of(&entry.task), "whole": is_whole && !graphs.is_empty() });
         let page = TABLES[0].columns.iter().map(|column| {
-            Cell::new(own.get(column.name).unwrap_or_else(|| column.value_in(record.value())), column.kind)
+            Cell::new(own.get(column.name).unwrap_or_else(|| column.value_in(record.value())).clone(), column.kind)
         });
         let mut rows: PageRows = vec![Vec::new(); TABLES.len()];
         rows[0].push(page.collect());
@@ -100,14 +96,9 @@ impl<'a> RowMaker<'a> {
                 }
             }
             let keys = [Cell::Integer(id), Cell::Text(record.text("url")), Cell::Text((*path).into())];
-            let listings = Analysis::knowing(graph, self.knowledge).list(Listing::ALL, &Filter::default());
-            for ((listed, table), rows) in listings.iter().zip(&TABLES[2..]).zip(&mut rows[2..]) {
-                rows.extend(
-                    listed
-                        .iter()
-                        .map(|row| keys.iter().cloned().chain(cells(row, &table.columns[keys.len()..])).collect()),
-                );
-            }
+            let listings =
+                Analysis::knowing(graph, self.knowledge).list_as(&AfterKeys(keys), Listing::ALL, &Filter::default());
+            rows[2..].iter_mut().zip(listings).for_each(|(rows, listed)| rows.extend(listed));
         }
         rows
     }

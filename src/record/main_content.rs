@@ -72,6 +72,7 @@ impl<'a> Selection<'a> {
         let layout = lay_out(root, advert_texts, |_| false);
         let bytes = Sums::new(layout.blocks.iter().map(|block| block.bytes as f32));
         if bytes.total() < LEAST_BYTES || layout.blocks.len() > MOST_BLOCKS {
+            drop(layout);
             let top = marked_content(root);
             let is_outside = |part: Part| !part.contains(top) && (!top.contains(part) || is_furniture(part, top));
             let layout = lay_out(root, advert_texts, is_outside);

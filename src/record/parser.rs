@@ -58,7 +58,7 @@ pub struct HtmlPageParser {
 impl HtmlPageParser {
     /// `snapshot` has what only the browser can see, such as hidden links.
     pub fn parse(&self, html: &str, url: &Url, snapshot: &Snapshot) -> ParsedPage {
-        let document = Html::parse_document(html);
+        let document = parse_html(html);
         let outline = Outline::new(&document, url, snapshot);
         let root = outline.root();
         let mut content =
@@ -84,7 +84,7 @@ impl HtmlPageParser {
 
     /// What a model is trained on.
     pub fn describe_blocks(html: &str, url: &Url, model: &Model) -> Vec<BlockFacts> {
-        let document = Html::parse_document(html);
+        let document = parse_html(html);
         let (outline, mut content) = (Outline::new(&document, url, &Snapshot::default()), Content::default());
         outline.root().subtree().for_each(|part| read_element(part, url, &mut content));
         main_content::describe_blocks(outline.root(), &content, model)
@@ -110,9 +110,15 @@ impl HtmlPageParser {
     }
 }
 
+/// Reads no more tags than fit in a page's budget of memory. The graph of a page with more is partial too.
+pub fn parse_html(html: &str) -> Html {
+    const MAX_TAGS: usize = 1_000_000;
+    Html::parse_document(&html[..memchr::memchr_iter(b'<', html.as_bytes()).nth(MAX_TAGS).unwrap_or(html.len())])
+}
+
 /// The main content of what a page offers to browsers that run no scripts.
 fn fallback_content(root: Part, url: &Url, content: &Content) -> Option<String> {
-    let document = Html::parse_document(root.named("noscript").map(Part::source).max_by_key(|html| html.len())?);
+    let document = parse_html(root.named("noscript").map(Part::source).max_by_key(|html| html.len())?);
     let outline = Outline::new(&document, url, &Snapshot::default());
     (count_words(&outline.text) > 2 * LEAST_WORDS_OF_AN_APP)
         .then(|| markdown::write(&Selection::new(outline.root(), content, &[])))
@@ -120,7 +126,7 @@ fn fallback_content(root: Part, url: &Url, content: &Content) -> Option<String> 
 
 /// All that a reader sees on a page, with a line for each block.
 pub fn readable_text(html: &str, url: &Url) -> String {
-    let document = Html::parse_document(html);
+    let document = parse_html(html);
     let text = Outline::new(&document, url, &Snapshot::default()).root().span_without(Part::is_unread);
     text.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }

@@ -162,3 +162,8 @@ fn scrolling_keeps_every_row_of_a_list_that_recycles_them() {
     assert_eq!(record["paragraphs"], Value::from_iter((0..200).map(|number| format!("row {number}"))));
     assert_eq!(record["lists"][0]["items"], json!(["a 160", "b 160", "c 160"]));
 }
+
+#[test]
+fn a_record_ends_at_a_million_tags() {
+    assert_eq!(parse(&format!("<p>first{}<p>last", "</i>".repeat(1_000_000))).paragraphs, ["first"]);
+}

@@ -18,7 +18,7 @@ pub struct Column {
     pub name: &'static str,
     pub kind: ColumnType,
     /// The keys that lead to its value in a row, with a dot between them.
-    path: &'static str,
+    pub path: &'static str,
 }
 
 impl Column {

@@ -11,6 +11,7 @@ use super::rows::*;
 use crate::analysis::flows::Flow;
 use crate::analysis::jar::Cookie;
 use crate::analysis::joined::{Request, edge_id, headers_of};
+use crate::analysis::knowledge::Ownership;
 use crate::analysis::stored::Access;
 use crate::analysis::{Analysis, Link, technique_of};
 use crate::capture::body_hash;
@@ -28,6 +29,8 @@ struct Table<'t, 'a, T> {
     /// Those that `--script` names.
     scripts: Option<IndexSet<Link>>,
     rows: Vec<Row<'a, T>>,
+    /// The party and the owner of each host, which thousands of rows can share.
+    hosts: foldhash::HashMap<String, (String, Ownership<'a>)>,
 }
 
 impl<'t, 'a, T: Serialize> Table<'t, 'a, T> {
@@ -37,13 +40,15 @@ impl<'t, 'a, T: Serialize> Table<'t, 'a, T> {
             filter,
             scripts: filter.script.as_ref().map(|wanted| analysis.scripts_matching(wanted)),
             rows: Vec::new(),
+            hosts: Default::default(),
         }
     }
 
     /// Makes a row only if the filter can let it through.
     fn add(&mut self, time: u64, host: &str, frame: Option<NodeIndex>, actor: Option<Link>, make: impl FnOnce() -> T) {
         let Self { analysis, filter, .. } = *self;
-        let party = analysis.party_at(host);
+        let about_host = || (analysis.party_at(host), analysis.ownership(host));
+        let (party, ownership) = self.hosts.entry(host.into()).or_insert_with(about_host).clone();
         let url_of = |root: NodeIndex| analysis.page.graph[root].text(Key::Url);
         let is_in_frame =
             |wanted: &String| frame.is_some_and(|root| analysis.is_named(root, wanted, [url_of(root), ""]));
@@ -59,7 +64,7 @@ impl<'t, 'a, T: Serialize> Table<'t, 'a, T> {
                 own: make(),
                 third_party: party != analysis.party,
                 party,
-                ownership: Some(analysis.ownership(host)),
+                ownership: Some(ownership),
                 phase: analysis.page.phase_at(time),
                 frame,
             };

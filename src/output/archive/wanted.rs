@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use scraper::{ElementRef, Html};
+use scraper::ElementRef;
 use url::Url;
 
 use crate::capture::{ABORTED, Capture, Exchange, Outcome, ResourceKind};
@@ -72,7 +72,7 @@ fn named_by_css(css: &str, base: &str) -> impl Iterator<Item = Wanted> + use<> {
 }
 
 fn named_by_html(html: &str, url: &Url) -> Vec<Wanted> {
-    let document = Html::parse_document(html);
+    let document = crate::record::parse_html(html);
     let elements = || document.root_element().descendent_elements();
     let base = elements()
         .filter(|element| element.value().name() == "base")

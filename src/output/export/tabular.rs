@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::mpsc::sync_channel;
 
-use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 use super::exporter::{Existing, Record};
@@ -59,7 +58,7 @@ impl Tabular<'_> {
         let ranks = self.scan.ranks(meta)?;
         let maker = RowMaker::new(&ranks, self.knowledge);
         let has_record = |entry: &Result<Entry, _>| entry.as_ref().map_or(true, |entry| Record::of(entry).is_some());
-        let mut entries = (1..).zip(self.scan.entries()?.filter(has_record));
+        let entries = (1..).zip(self.scan.entries()?.filter(has_record));
         let page = |(id, entry): (i64, Result<Entry, ScanError>)| {
             let entry = entry?;
             let graphs = graphs_of(self.scan, &entry, self.existing)?;
@@ -67,19 +66,22 @@ impl Tabular<'_> {
             drop(graphs);
             Ok((id, entry, rows))
         };
-        std::thread::scope(|scope| {
-            let (sender, batches) = sync_channel::<Vec<Result<_, ScanError>>>(0);
-            scope.spawn(move || {
-                loop {
-                    let batch = Vec::from_iter(entries.by_ref().take(batch_size()));
-                    if batch.is_empty()
-                        || sender.send(batch.into_par_iter().with_max_len(1).map(page).collect()).is_err()
-                    {
-                        break;
+        // The pages' answers wait in their order, so that a slow page holds up the writing and not the other cores.
+        let (sender, answers) = sync_channel(batch_size());
+        std::thread::scope(|threads| {
+            let page = &page;
+            threads.spawn(move || {
+                rayon::in_place_scope_fifo(|pool| {
+                    for entry in entries {
+                        let (answer, awaited) = sync_channel(1);
+                        pool.spawn_fifo(move |_| _ = answer.send(page(entry)));
+                        if sender.send(awaited).is_err() {
+                            break;
+                        }
                     }
-                }
+                })
             });
-            batches.into_iter().flatten().try_for_each(|page| add(page?).map_err(&cannot_write))
+            answers.into_iter().flatten().try_for_each(|page| add(page?).map_err(&cannot_write))
         })
     }
 }

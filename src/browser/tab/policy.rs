@@ -17,6 +17,7 @@ use crate::browser::cdp::protocol::{AuthRequired, RequestPaused};
 use crate::browser::cdp::{Link, SessionId};
 use crate::capture::ResourceKind;
 
+#[derive(Default)]
 pub struct RequestPolicy {
     settings: Arc<TabSettings>,
     /// Whether a public page led to this visit.
@@ -48,30 +49,7 @@ pub fn is_icon(paused: &RequestPaused) -> bool {
 
 impl RequestPolicy {
     pub fn new(settings: &Arc<TabSettings>, from_public: bool) -> Self {
-        let (
-            trail,
-            authenticated,
-            is_downloading,
-            response,
-            redirects,
-            asks_as_image,
-            is_answer_private,
-            holds_all,
-            refused,
-        ) = Default::default();
-        Self {
-            settings: settings.clone(),
-            from_public,
-            trail,
-            authenticated,
-            is_downloading,
-            response,
-            redirects,
-            asks_as_image,
-            is_answer_private,
-            holds_all,
-            refused,
-        }
+        Self { settings: settings.clone(), from_public, ..Self::default() }
     }
 
     /// Documents are always paused. Chromium's Local Network Access checks guard all other requests.

@@ -113,10 +113,20 @@ fn attribute<'a>(tag: &'a BytesStart, name: &str) -> Result<std::borrow::Cow<'a,
     }
 }
 
-fn number_in(tag: &BytesStart, name: &str) -> Result<u64, ReadError> {
-    let id = attribute(tag, name)?;
-    let number = id.strip_prefix(['n', 'e']).and_then(|digits| digits.parse().ok());
-    number.map_or_else(|| invalid(format!("not a PageGraph: {id} is no id such as n17 or e20")), Ok)
+/// The numbers of the ids in these attributes, which are read in one pass.
+fn numbers_in<const N: usize>(tag: &BytesStart, names: [&str; N]) -> Result<[u64; N], ReadError> {
+    let mut numbers = [None; N];
+    for found in tag.attributes().with_checks(false).flatten() {
+        let Some(place) = names.iter().position(|name| *name == found.key.0) else { continue };
+        match found.value.strip_prefix(['n', 'e']).and_then(|digits| digits.parse().ok()) {
+            None => return invalid(format!("not a PageGraph: {} is no id such as n17 or e20", found.value)),
+            number => numbers[place] = number,
+        }
+    }
+    match numbers.iter().position(Option::is_none) {
+        Some(place) => invalid(format!("not a PageGraph: a <{}> has no {}", tag.name().0, names[place])),
+        None => Ok(numbers.map(Option::unwrap_or_default)),
+    }
 }
 
 /// The key, text and length of a leading `<data key="…">…</data>` that has nothing to unescape.
@@ -153,9 +163,12 @@ impl Parser {
         match (self.depth, tag.name().0) {
             (4, "data") => self.field = self.field_for(&attribute(tag, "key")?)?,
             (3, name @ ("node" | "edge")) => {
-                self.id = number_in(tag, "id")?;
-                self.ends =
-                    if name == "edge" { Some((number_in(tag, "source")?, number_in(tag, "target")?)) } else { None };
+                (self.id, self.ends) = match name {
+                    "edge" => {
+                        numbers_in(tag, ["id", "source", "target"]).map(|[id, from, to]| (id, Some((from, to))))?
+                    }
+                    _ => (numbers_in(tag, ["id"])?[0], None),
+                };
                 self.timestamp = 0;
                 self.kind.clear();
             }

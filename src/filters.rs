@@ -49,8 +49,7 @@ struct Parties;
 
 impl ResolvesDomain for Parties {
     fn get_host_domain(&self, host: &str) -> (usize, usize) {
-        let domain = crate::urls::registrable_domain(host).filter(|_| host.parse::<std::net::Ipv4Addr>().is_err());
-        (host.len() - domain.unwrap_or(host).len(), host.len())
+        (host.len() - crate::urls::party_of_host(host).len(), host.len())
     }
 }
 

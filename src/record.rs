@@ -17,6 +17,7 @@ mod tables;
 mod words;
 
 pub use builder::PageRecordBuilder;
+pub use fields::LAZY_ATTRIBUTES;
 pub use main_content::{BlockFacts, Model};
 pub use markdown::{destination as markdown_destination, escape as escape_markdown};
 pub use model::*;

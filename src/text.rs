@@ -18,6 +18,18 @@ pub fn printable(text: &str) -> String {
     text.chars().map(replace).collect()
 }
 
+/// With one space for each run of white space, and none at the ends.
+pub fn collapse(text: &str) -> String {
+    let mut collapsed = String::with_capacity(text.len());
+    for word in text.split_whitespace() {
+        if !collapsed.is_empty() {
+            collapsed.push(' ');
+        }
+        collapsed.push_str(word);
+    }
+    collapsed
+}
+
 /// At most `limit` characters, with an ellipsis in place of the rest.
 pub fn shortened(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {

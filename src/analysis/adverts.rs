@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::Analysis;
 use crate::graph::{EdgeType, Key, NodeType, PageGraph};
+use crate::text::collapse;
 
 /// Longer texts are code, and more of them would take too long to compare.
 const MOST_BYTES: usize = 2000;
@@ -26,11 +27,14 @@ pub fn advert_texts(page: &PageGraph) -> Vec<String> {
         };
         if is_advert { &mut adverts } else { &mut others }.push(page.graph[node].text(Key::Text));
     }
-    let collapse = |text: &&str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut adverts: Vec<_> =
-        adverts.iter().map(collapse).filter(|text| (1..=MOST_BYTES).contains(&text.len())).take(MOST_TEXTS).collect();
+    let mut adverts: Vec<_> = adverts
+        .into_iter()
+        .map(collapse)
+        .filter(|text| (1..=MOST_BYTES).contains(&text.len()))
+        .take(MOST_TEXTS)
+        .collect();
     if !adverts.is_empty() {
-        let others = others.iter().map(collapse).collect::<Vec<_>>().join("\n");
+        let others = others.into_iter().map(collapse).collect::<Vec<_>>().join("\n");
         adverts.retain(|text| !others.contains(text.as_str()));
     }
     adverts

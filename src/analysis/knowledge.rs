@@ -6,7 +6,6 @@ mod tracker_lists;
 
 use std::path::PathBuf;
 
-pub use domains::registrable;
 use domains::{BUILT_IN, Domains};
 use purposes::Purposes;
 use serde::Serialize;
@@ -80,7 +79,7 @@ impl Knowledge {
     /// Lists spell owners differently, so two names are compared only within one list.
     pub fn have_one_owner(&self, one: &str, other: &str) -> bool {
         let share = |table: &Domains| table.owner_of(one).is_some_and(|owner| table.owner_of(other) == Some(owner));
-        let [one_name, other_name] = [one, other].map(registrable);
+        let [one_name, other_name] = [one, other].map(crate::urls::party_of_host);
         one_name == other_name
             || self.tables().any(share)
             || is_file_host_of(one_name, other_name)

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use petgraph::visit::EdgeRef;
 
 use super::joined::{Analysis, Link, Script};
-use super::knowledge::{Knowledge, Ownership, registrable};
+use super::knowledge::{Knowledge, Ownership};
 use crate::capture::{ResourceKind, body_hash};
 use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType, PageGraph};
-use crate::urls::host_of_text;
+use crate::urls::{host_of_text, party_of_host};
 
 const UNKNOWN_PARTY: &str = "(unknown)";
 
@@ -96,7 +96,7 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn party_at(&self, host: &str) -> String {
-        if host == self.host { &self.party } else { registrable(host) }.into()
+        if host == self.host { &self.party } else { party_of_host(host) }.into()
     }
 
     pub fn ownership(&self, host: &str) -> Ownership<'a> {
@@ -120,6 +120,6 @@ impl<'a> Analysis<'a> {
                 .filter_map(move |(edge, url)| Some((index, *edge, host_of_text(url)?)))
         };
         let hops = (0..self.requests.len()).filter(move |&index| !is_the_page(index)).flat_map(hops_of);
-        hops.filter(|(.., host)| registrable(host) != self.party)
+        hops.filter(|(.., host)| party_of_host(host) != self.party)
     }
 }

@@ -85,15 +85,15 @@ impl<F: Frontier> Crawler<F> {
             let page = errands.page.as_str();
             let request = Filtered { url: url.as_str(), method: "GET", kind, asker: Asker::Other, source: page, page };
             if url.as_str() != without_fragment(page)
-                && errands.left.len() < MAX_FILES
                 && errands.met.insert(url.to_string())
                 && !self.payloads.has_url(url.as_str())
                 && Links::objection(&self.config, &url, "").is_none()
                 && self.config.tabs.blocks.as_ref().is_none_or(|lists| lists.rule_for(&request).is_none())
             {
-                // A long film must not keep the pictures waiting.
+                let is_refused = self.refused_downloads.lock().contains_key(url.as_str());
                 match kind {
-                    _ if self.refused_downloads.lock().contains_key(url.as_str()) => errands.unfetched.push(url.into()),
+                    _ if is_refused || errands.left.len() >= MAX_FILES => errands.unfetched.push(url.into()),
+                    // A long film must not keep the pictures waiting.
                     ResourceKind::Media => errands.left.push_back((url, kind)),
                     _ => errands.left.push_front((url, kind)),
                 }

@@ -8,7 +8,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::Content;
-use super::outline::{Part, collapse};
+use super::outline::Part;
+use crate::text::collapse;
 
 /// A byline stands within this many parts before and after the start of the main content.
 const REACH: (usize, usize) = (250, 120);

@@ -14,6 +14,7 @@ use crate::urls::host_without_www;
 
 /// JSON readers give up at 128 levels, and the record adds some of its own.
 const MAX_JSON_DEPTH: usize = 64;
+pub const LAZY_ATTRIBUTES: [&str; 4] = ["data-src", "data-lazy-src", "data-original", "data-lazy"];
 
 pub fn read_meta(meta: Part, content: &mut Content) {
     for name in ["name", "property", "http-equiv"].iter().filter_map(|attribute| meta.keyword(attribute)) {
@@ -85,7 +86,7 @@ pub fn image_source(image: Part) -> Option<Url> {
         let set = part.attr("data-srcset").or(part.attr("srcset"))?;
         part.resolve(set.split_whitespace().next()?.trim_end_matches(','))
     };
-    let lazy = ["data-src", "data-lazy-src", "data-original", "data-lazy"].iter().find_map(|name| image.url(name));
+    let lazy = LAZY_ATTRIBUTES.iter().find_map(|name| image.url(name));
     let picture = image.ancestors().next().filter(|parent| parent.name() == "picture");
     lazy.or_else(|| image.url("src").filter(|url| url.scheme() != "data"))
         .or_else(|| first_of_set(image))

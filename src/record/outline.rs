@@ -13,6 +13,7 @@ use url::Url;
 
 use super::rendering::{find_honeypots, find_looks, shadow_root};
 use crate::capture::{Looks, Snapshot};
+use crate::text::collapse;
 
 const TABLE_ALLOWANCE: usize = 32 << 20;
 
@@ -248,17 +249,6 @@ impl<'a> Outline<'a> {
     pub fn root(&'a self) -> Part<'a> {
         Part { outline: self, index: 0 }
     }
-}
-
-pub fn collapse(text: &str) -> String {
-    let mut collapsed = String::with_capacity(text.len());
-    for word in text.split_whitespace() {
-        if !collapsed.is_empty() {
-            collapsed.push(' ');
-        }
-        collapsed.push_str(word);
-    }
-    collapsed
 }
 
 impl<'a> Part<'a> {

@@ -6,11 +6,10 @@ use regex::Regex;
 use scraper::{Html, Selector};
 use serde::Deserialize;
 
-use super::{Content, DefaultLogin};
+use super::DefaultLogin;
 
-/// A login page is small. A page with more nodes or words than this is content, and is spared the selectors.
+/// A login page is small. A page with more nodes than this is content, and is spared the selectors.
 const MAX_PANEL_NODES: usize = 2000;
-const MAX_PANEL_WORDS: usize = 400;
 
 #[derive(Deserialize)]
 struct Panel {
@@ -46,8 +45,8 @@ impl Marker {
     }
 }
 
-pub fn default_logins(document: &Html, Content { title, word_count, .. }: &Content) -> Vec<DefaultLogin> {
-    if document.tree.nodes().len() > MAX_PANEL_NODES || *word_count > MAX_PANEL_WORDS {
+pub fn default_logins(document: &Html, title: &str) -> Vec<DefaultLogin> {
+    if document.tree.nodes().len() > MAX_PANEL_NODES {
         return Vec::new();
     }
     // A title that has been compiled is the cheaper test, and one that has not is the dearer.

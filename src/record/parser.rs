@@ -7,11 +7,12 @@ use scraper::{ElementRef, Html, Selector};
 use url::Url;
 
 use super::main_content::{self, BlockFacts, Model, Selection};
-use super::outline::{Outline, Part, collapse};
+use super::outline::{Outline, Part};
 use super::status::{self, Barrier};
 use super::words::count_words;
 use super::{Content, byline, contacts, fields, markdown, panels, tables};
 use crate::capture::Snapshot;
+use crate::text::collapse;
 
 /// A page with fewer words has not been drawn by its scripts, if it has a fallback with more.
 const LEAST_WORDS_OF_AN_APP: usize = 50;
@@ -76,7 +77,7 @@ impl HtmlPageParser {
         content.emails = contacts::emails(&outline.text, root);
         content.phone_numbers = contacts::phone_numbers(&outline.text, root, url);
         content.social_links = contacts::social_links(&content.links);
-        content.default_creds = panels::default_logins(&document, &content);
+        content.default_creds = panels::default_logins(&document, &content.title);
         self.extract(&document, root, &mut content);
         let barrier = status::barrier(&document, root, &content, url);
         ParsedPage { content, barrier }

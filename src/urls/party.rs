@@ -21,6 +21,11 @@ pub fn party_of(url: &Url) -> Option<String> {
     })
 }
 
+pub fn party_of_host(host: &str) -> &str {
+    let is_address = host.ends_with(|last: char| last.is_ascii_digit() || last == ']');
+    registrable_domain(host).filter(|_| !is_address).unwrap_or(host)
+}
+
 pub fn party_of_text(url: &str) -> Option<String> {
     party_of(&url.parse().ok()?)
 }

@@ -256,6 +256,14 @@ fn media_that_is_served_in_ranges_is_archived_whole() {
 }
 
 #[test]
+fn each_supplement_that_is_not_fetched_is_listed_however_many_there_are() {
+    let page = String::from_iter((0..2100).map(|number| format!("<img data-src={number}.png>")));
+    let site = Site::new(move |seen| if seen.path == "/" { ok(&*page) } else { ok("busy").status(503) });
+    let scan = crawl(&[&site.url("/"), "--warc"]);
+    assert_eq!(scan.records[0]["not_archived"].as_array().unwrap().len(), 2100);
+}
+
+#[test]
 fn supplements_take_no_login_to_another_site_and_reach_no_private_address() {
     let [private, rebound] = [(); 2].map(|()| Site::new(|_| ok("private")));
     let page = "<img data-src=own.png><img data-src=http://bank.test:{port}/other.png>";

@@ -41,6 +41,13 @@ fn panels_match_on_their_markers_and_not_on_mentions() {
 }
 
 #[test]
+fn a_panel_is_found_above_a_long_notice() {
+    let page = fixture("panels.json").into_iter().find(|page| page["panel"].is_string()).unwrap();
+    let html = format!("{}<p>{}", page["html"].as_str().unwrap(), "Authorised use only. ".repeat(500));
+    assert_eq!(content(&html)["default_creds"][0]["panel"], page["panel"]);
+}
+
+#[test]
 fn text_is_what_a_reader_sees() {
     let page = content(include_str!("../pages/records/text-reader-sees.html"));
     assert_eq!(

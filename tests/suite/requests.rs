@@ -112,6 +112,12 @@ fn a_request_keeps_its_element_however_busy_its_script() {
 }
 
 #[test]
+fn a_request_with_no_stack_keeps_its_script_however_long_its_call_takes() {
+    let graph = record(&site_with(include_str!("../pages/requests/slow-callbacks.html"), vec![]), &[]);
+    assert_eq!(graph.matching("app > request start").len(), 10);
+}
+
+#[test]
 fn css_requests_go_to_the_script_that_made_the_rule_or_are_marked() {
     let page = include_str!("../pages/requests/css-requests-go-script.html");
     crawl_graphs(&[&site_with(page, vec![("/a.css", ok("#e { background: url(sheet.svg) }"))]).url("/")])

@@ -4,6 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
+use crate::urls::party_of_host;
+
 /// The first to name a domain counts.
 pub static BUILT_IN: LazyLock<[Domains; 2]> =
     LazyLock::new(|| [include_str!("owners.tsv"), include_str!("third_party_web.tsv")].map(Domains::from_tsv));
@@ -16,11 +18,6 @@ pub struct Facts {
     pub owner: Option<Arc<str>>,
     pub category: Option<Arc<str>>,
     pub tracks: bool,
-}
-
-pub fn registrable(host: &str) -> &str {
-    let is_address = host.ends_with(|last: char| last.is_ascii_digit() || last == ']');
-    crate::urls::registrable_domain(host).filter(|_| !is_address).unwrap_or(host)
 }
 
 /// The cells of each line that is no comment.
@@ -52,7 +49,7 @@ impl Domains {
 
     /// The most exact first. It stops at the registrable domain, as the tenants of `github.io` have no one owner.
     fn about(&self, host: &str) -> impl Iterator<Item = &Facts> {
-        let party = registrable(host);
+        let party = party_of_host(host);
         let names = std::iter::successors(Some(host), |name| Some(name.split_once('.')?.1));
         let is_national =
             |suffix: &str| suffix.rsplit('.').next().is_some_and(|top| top.len() == 2) && suffix.len() <= 6;

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use super::domains::{registrable, tsv_rows};
+use super::domains::tsv_rows;
+use crate::urls::party_of_host;
 use crate::urls::wildcard_matches;
 
 static BUILT_IN: LazyLock<Vec<Known>> = LazyLock::new(|| {
@@ -54,7 +55,7 @@ impl Purposes {
                 domain.split(' ').find(|word| word.contains('.')).filter(|_| !name.starts_with('_') && name.len() < 8);
             known.push(Known {
                 pattern: format!("{name}{}", if wildcard == "1" && !name.is_empty() { "*" } else { "" }),
-                domain: domain.map(|domain| registrable(domain.trim_matches(['.', ','])).into()),
+                domain: domain.map(|domain| party_of_host(domain.trim_matches(['.', ','])).into()),
                 purpose: category.to_lowercase().replace("marketing", "advertising"),
             });
         }
@@ -64,7 +65,7 @@ impl Purposes {
     pub fn of(&self, name: &str, host: &str) -> Option<&str> {
         let fits = |known: &&Known| {
             wildcard_matches(&known.pattern, name)
-                && known.domain.as_ref().is_none_or(|domain| domain == registrable(host))
+                && known.domain.as_ref().is_none_or(|domain| domain == party_of_host(host))
         };
         self.0.iter().chain(&*BUILT_IN).find(fits).filter(|_| !name.is_empty()).map(|known| &*known.purpose)
     }

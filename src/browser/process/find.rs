@@ -11,12 +11,16 @@ pub const PREFERRED: &str = "preferred";
 const HEADLESS_SHELLS: [&str; 3] = ["chromium-headless-shell", SHELL, "headless_shell"];
 const BRAVES: [&str; 3] = ["brave-browser", "brave", "/Applications/Brave Browser.app/Contents/MacOS/Brave Browser"];
 
-/// Where `doctor --install` keeps each version.
-pub fn downloads_folder() -> Option<PathBuf> {
+pub fn cache_folder() -> Option<PathBuf> {
     let usual =
         || Some(std::env::home_dir()?.join(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }));
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(cache.or_else(usual)?.join("webvac/browsers"))
+    Some(cache.or_else(usual)?.join("webvac"))
+}
+
+/// Where `doctor --install` keeps each version.
+pub fn downloads_folder() -> Option<PathBuf> {
+    Some(cache_folder()?.join("browsers"))
 }
 
 pub fn shell_in(folder: &Path) -> Option<PathBuf> {

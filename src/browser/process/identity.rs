@@ -6,6 +6,8 @@ use chromiumoxide::cdp::browser_protocol::emulation::{UserAgentBrandVersion, Use
 use chromiumoxide::cdp::browser_protocol::network::SetUserAgentOverrideParams;
 use serde::{Deserialize, Serialize};
 
+use super::find::cache_folder;
+
 const USUAL_LOCALE: &str = "en-US";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, Serialize, Deserialize)]
@@ -149,12 +151,7 @@ pub struct VersionGuess(Option<PathBuf>);
 
 impl VersionGuess {
     pub fn open() -> Self {
-        let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        Self(
-            cache
-                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-                .map(|cache| cache.join("webvac/browser-version")),
-        )
+        Self(cache_folder().map(|cache| cache.join("browser-version")))
     }
 
     pub fn get(&self) -> Option<usize> {

@@ -67,7 +67,7 @@ impl Context {
     pub async fn for_files_of(&self, page: &Url) -> Result<Arc<Self>, BrowserLost> {
         let (context, site) = (Self::new(&self.browser, &self.settings).await?, party_of(page));
         let mut cookies = self.settings.session().cookies.clone();
-        cookies.retain(|cookie| party_of_text(&format!("https://{}", cookie.domain.trim_matches('.'))) == site);
+        cookies.retain(|cookie| cookie.party() == site);
         let _ = context.own_session.set(Arc::new(Session { cookies, ..Session::default() }));
         context.replay.iter().for_each(|proxy| proxy.begin_page(page));
         Ok(context)
@@ -97,11 +97,10 @@ fn cookie_param(cookie: &Cookie) -> CookieParam {
         http_only: Some(cookie.http_only),
         same_site: cookie.same_site.as_ref().and_then(|name| name.parse().ok()),
         expires: cookie.expires.map(TimeSinceEpoch::new),
-        partition_key: cookie.partition.as_ref().map(|site| {
-            let is_other_site =
-                party_of_text(site) != party_of_text(&format!("https://{}", cookie.domain.trim_matches('.')));
-            CookiePartitionKey::new(site, is_other_site)
-        }),
+        partition_key: cookie
+            .partition
+            .as_ref()
+            .map(|site| CookiePartitionKey::new(site, party_of_text(site) != cookie.party())),
         ..CookieParam::new(&cookie.name, &cookie.value)
     }
 }

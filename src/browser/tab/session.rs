@@ -18,6 +18,12 @@ pub struct Cookie {
     pub partition: Option<String>,
 }
 
+impl Cookie {
+    pub fn party(&self) -> Option<String> {
+        crate::urls::party_of_text(&format!("https://{}", self.domain.trim_matches('.')))
+    }
+}
+
 /// One origin's items, as pairs of key and value.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stored {

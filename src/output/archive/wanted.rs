@@ -7,9 +7,9 @@ use scraper::ElementRef;
 use url::Url;
 
 use crate::capture::{ABORTED, Capture, Exchange, Outcome, ResourceKind};
+use crate::record::{LAZY_ATTRIBUTES, parse_html};
 use crate::urls::{css_urls, is_web, without_fragment};
 
-const LAZY_ATTRIBUTES: [&str; 4] = ["data-src", "data-lazy-src", "data-original", "data-lazy"];
 const BACKGROUND_ATTRIBUTES: [&str; 3] = ["data-bg", "data-background", "data-background-image"];
 
 /// Each URL that is named gets a copy of its base.
@@ -72,7 +72,7 @@ fn named_by_css(css: &str, base: &str) -> impl Iterator<Item = Wanted> + use<> {
 }
 
 fn named_by_html(html: &str, url: &Url) -> Vec<Wanted> {
-    let document = crate::record::parse_html(html);
+    let document = parse_html(html);
     let elements = || document.root_element().descendent_elements();
     let base = elements()
         .filter(|element| element.value().name() == "base")

@@ -134,6 +134,8 @@ function watchedCall(trap, api, args, run) {
   try {
     result = run();
     threw = false;
+    // Before the call's own report: what an act asks for counts as asked since the act before it, and the request has left.
+    if (api.loadsLater || (hub.registrar && LOADS_NOW.has(api.name))) reportLaterLoad(site, args[0]);
   } finally {
     try {
       call = reportCall(site, api, args, result, threw);
@@ -141,7 +143,6 @@ function watchedCall(trap, api, args, run) {
       hub.losses.events++;
     }
   }
-  if (api.loadsLater || (hub.registrar && LOADS_NOW.has(api.name))) reportLaterLoad(site, args[0]);
   if (api.answersSoon) holdPage(ANSWER_WAIT_MS);
   if (!api.settlesLater || !call) return result;
   return whenSettled(result, (value) => emit(settledEvent(call, describeValue(value, false))));

@@ -1,14 +1,13 @@
 // Keeps a page's content from what the page does late in its time: reloading itself, or ending its session.
 
 import { addListener, list, member, quote, urlOf, windowAccessor } from "../core/natives.js";
-import { wellFormed } from "./looks.js";
+import { bodyOf, wellFormed } from "./looks.js";
 import { collectShadowRoots, renderedTextOf, serializeDocument } from "./snapshot.js";
 
 /** A page with less text than this is taken for a notice, which may send its reader on. */
 const NOTICE_CHARS = 500;
 
 const navigationOf = windowAccessor("navigation");
-const bodyOf = member("Document", "body");
 const destinationOf = member("NavigateEvent", "destination");
 const destinationUrlOf = member("NavigationDestination", "url");
 const staysInDocument = member("NavigationDestination", "sameDocument");

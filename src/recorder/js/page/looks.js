@@ -2,7 +2,7 @@
 
 import { SafeMap, SafeSet, attributeOf, forEachMatch, inWindow, localNameOf, member, quote, realmGlobal, setOf, slice } from "../core/natives.js";
 
-const bodyElementOf = member("Document", "body");
+export const bodyOf = member("Document", "body");
 const firstElementIn = member("Element", "firstElementChild");
 const nextElementOf = member("Element", "nextElementSibling");
 export const parentElementOf = member("Node", "parentElement");
@@ -27,7 +27,7 @@ function looksOf(element, tag) {
 
 /** As JSON: `Styled` in `capture/visit.rs`. */
 export function styledElements() {
-  const body = bodyElementOf(document);
+  const body = bodyOf(document);
   const looks = new SafeMap();
   const tags = new SafeSet();
   for (let element = body && firstElementIn(body); element; ) {

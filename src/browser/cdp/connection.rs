@@ -5,23 +5,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chromiumoxide::Command;
-use chromiumoxide::cdp::browser_protocol::fetch;
-use chromiumoxide::cdp::browser_protocol::target::{
-    CloseTargetParams, DetachFromTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
-};
-use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
-use chromiumoxide::error::CdpError;
-use chromiumoxide::types::{EventMessage, Message as WebSocketMessage, Method, MethodId};
-use futures_util::StreamExt;
+use futures_util::{SinkExt, StreamExt};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio_tungstenite::connect_async_with_config;
+use tokio_tungstenite::tungstenite::protocol::{Message, WebSocketConfig};
 
+use super::commands::{self, Command};
 use super::protocol::{self, Attached, Detached, Refusal, SessionId};
 
 /// How long a healthy browser may take over a command that involves no page.
@@ -43,18 +38,11 @@ pub enum Incoming {
     Closed,
 }
 
-struct Outgoing {
-    call: CallId,
-    session: Option<SessionId>,
-    method: MethodId,
-    params: Value,
-}
-
 #[derive(Default)]
 struct Routes {
     last_call: CallId,
     /// Gone once the connection has closed.
-    outbox: Option<UnboundedSender<Outgoing>>,
+    outbox: Option<UnboundedSender<String>>,
     calls: HashMap<CallId, Mailbox>,
     sessions: HashMap<SessionId, Mailbox>,
     /// Where each of our browser contexts' shared and service workers go.
@@ -77,7 +65,7 @@ struct Envelope {
 }
 
 impl Connection {
-    fn new() -> (Self, UnboundedReceiver<Outgoing>) {
+    fn new() -> (Self, UnboundedReceiver<String>) {
         let (outbox, outgoing) = mpsc::unbounded_channel();
         (Self(Arc::new(Mutex::new(Routes { outbox: Some(outbox), ..Routes::default() }))), outgoing)
     }
@@ -89,15 +77,8 @@ impl Connection {
         tokio::spawn(async move {
             let mut commands = Vec::new();
             while outgoing.recv_many(&mut commands, 64).await > 0 {
-                let mut bytes = Vec::new();
-                for Outgoing { call, session, method, params } in commands.drain(..) {
-                    let mut command = json!({ "id": call, "method": method, "params": params });
-                    if let Some(session) = session {
-                        command["sessionId"] = json!(session);
-                    }
-                    bytes.extend(command.to_string().bytes().chain([0]));
-                }
-                if writer.write_all(&bytes).await.is_err() {
+                let bytes: String = commands.drain(..).map(|command| command + "\0").collect();
+                if writer.write_all(bytes.as_bytes()).await.is_err() {
                     break;
                 }
             }
@@ -106,7 +87,7 @@ impl Connection {
         tokio::spawn(async move {
             let mut messages = BufReader::with_capacity(1 << 18, reader).split(0);
             while let Ok(Some(message)) = messages.next_segment().await {
-                router.route(&String::from_utf8_lossy(&message), Some);
+                router.route(&String::from_utf8_lossy(&message));
             }
             router.close();
         });
@@ -114,31 +95,24 @@ impl Connection {
     }
 
     pub async fn over_websocket(url: &str) -> Result<Self, String> {
-        let connecting = tokio::time::timeout(COMMAND_LIMIT, chromiumoxide::Connection::<Unparsed>::connect(url));
-        let mut socket = connecting.await.map_err(|_| "timed out")?.map_err(|error| error.to_string())?;
+        // A script's source or a body comes as one message.
+        let limits = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
+        let connecting = tokio::time::timeout(COMMAND_LIMIT, connect_async_with_config(url, Some(limits), true));
+        let (socket, _) = connecting.await.map_err(|_| "timed out")?.map_err(|error| error.to_string())?;
+        let (mut writer, mut messages) = socket.split();
         let (connection, mut outgoing) = Self::new();
+        tokio::spawn(async move {
+            while let Some(command) = outgoing.recv().await
+                && writer.send(command.into()).await.is_ok()
+            {}
+            let _ = writer.close().await;
+        });
         let router = connection.clone();
         tokio::spawn(async move {
-            // The socket numbers commands itself, from zero.
-            let mut calls = HashMap::new();
-            for number in 0.. {
-                let command = loop {
-                    let text = tokio::select! {
-                        command = outgoing.recv() => break command,
-                        message = socket.next() => match message {
-                            Some(Err(CdpError::InvalidMessage(text, _))) => text,
-                            Some(Ok(WebSocketMessage::Response(reply))) => {
-                                let error = reply.error.map(|error| json!({ "message": error.message }));
-                                json!({ "id": reply.id, "result": reply.result, "error": error }).to_string()
-                            }
-                            _ => break None,
-                        },
-                    };
-                    router.route(&text, |number| calls.remove(&number));
-                };
-                let Some(Outgoing { call, session, method, params }) = command else { break };
-                calls.insert(number, call);
-                let _ = socket.submit_command(method, session.map(|id| id.to_string().into()), params);
+            while let Some(Ok(message)) = messages.next().await {
+                if let Message::Text(text) = message {
+                    router.route(&text);
+                }
             }
             router.close();
         });
@@ -149,14 +123,13 @@ impl Connection {
         self.0.lock()
     }
 
-    fn route(&self, text: &str, mut our_call: impl FnMut(CallId) -> Option<CallId>) {
+    fn route(&self, text: &str) {
         let Ok(message) = serde_json::from_str::<Envelope>(text) else {
             return tracing::warn!("the browser sent a message that is not JSON");
         };
         tracing::trace!("{:.1000}", text);
         match message {
-            Envelope { id: Some(id), params, error, .. } => {
-                let Some(call) = our_call(id) else { return };
+            Envelope { id: Some(call), params, error, .. } => {
                 let reply = params.ok_or_else(|| {
                     error.and_then(|error| protocol::parse::<Refusal>(&error)).unwrap_or_default().message
                 });
@@ -213,15 +186,15 @@ impl Connection {
 
     /// Its opener waits until it has been resumed, so its requests are held back first.
     fn close_popup(&self, session: &SessionId, target: String) {
-        self.notify(Some(session), fetch::EnableParams::default());
-        self.notify(Some(session), RunIfWaitingForDebuggerParams::default());
-        self.notify(None, CloseTargetParams::new(target));
+        self.notify(Some(session), commands::pause_every_request());
+        self.notify(Some(session), commands::run_if_waiting());
+        self.notify(None, commands::close_target(&target));
     }
 
     /// Leaves alone a target that we do not record, such as another's in a browser reached by `--cdp-url`.
     fn let_go(&self, session: &SessionId) {
-        self.notify(Some(session), RunIfWaitingForDebuggerParams::default());
-        self.notify(None, DetachFromTargetParams { session_id: Some(session.to_string().into()) });
+        self.notify(Some(session), commands::run_if_waiting());
+        self.notify(None, commands::detach(session));
     }
 
     pub fn route_session(&self, session: &SessionId, mailbox: &Mailbox) {
@@ -241,12 +214,13 @@ impl Connection {
     }
 
     /// Sends a command. Its reply goes to `mailbox`, in order with the events before it.
-    pub fn send(&self, session: Option<&SessionId>, command: impl Command, mailbox: Option<&Mailbox>) -> CallId {
-        let params = serde_json::to_value(&command).expect("commands are plain data");
+    pub fn send(&self, session: Option<&SessionId>, command: Command, mailbox: Option<&Mailbox>) -> CallId {
+        let Command { method, params } = command;
+        let session = session.map(|session| format!(r#","sessionId":{}"#, json!(session))).unwrap_or_default();
         let mut routes = self.routes();
         routes.last_call += 1;
         let call = routes.last_call;
-        let outgoing = Outgoing { call, session: session.cloned(), method: command.identifier(), params };
+        let outgoing = format!(r#"{{"id":{call},"method":"{method}","params":{params}{session}}}"#);
         let sent = routes.outbox.as_ref().is_some_and(|outbox| outbox.send(outgoing).is_ok());
         match mailbox {
             Some(mailbox) if sent => drop(routes.calls.insert(call, mailbox.clone())),
@@ -256,14 +230,14 @@ impl Connection {
         call
     }
 
-    pub fn notify(&self, session: Option<&SessionId>, command: impl Command) {
+    pub fn notify(&self, session: Option<&SessionId>, command: Command) {
         self.send(session, command, None);
     }
 
     /// Asks the browser itself. One that refuses or stays silent is given up on.
-    pub async fn call<C: Command>(&self, command: C, limit: Duration) -> Result<C::Response, BrowserLost> {
+    pub async fn call<T: DeserializeOwned>(&self, command: Command, limit: Duration) -> Result<T, BrowserLost> {
         let (mailbox, mut inbox) = mpsc::unbounded_channel();
-        let method = command.identifier();
+        let method = command.method;
         self.send(None, command, Some(&mailbox));
         let answer = match tokio::time::timeout(limit, inbox.recv()).await {
             Ok(Some(Incoming::Reply { reply, .. })) => {
@@ -290,32 +264,6 @@ impl Connection {
     }
 }
 
-/// Has targets of these types attached while paused, so that none runs before we record it.
-pub fn auto_attach<'a>(types: impl IntoIterator<Item = &'a str>) -> SetAutoAttachParams {
-    let entry = |kind: &str| FilterEntry { exclude: None, r#type: Some(kind.into()) };
-    SetAutoAttachParams {
-        flatten: Some(true),
-        filter: Some(TargetFilter::new(types.into_iter().map(entry).collect::<Vec<_>>())),
-        ..SetAutoAttachParams::new(true, true)
-    }
-}
-
 pub fn parse_reply<T: DeserializeOwned>(reply: Reply) -> Result<T, String> {
     protocol::parse(&reply?).ok_or_else(|| "the reply cannot be read".into())
-}
-
-/// An event type that never parses, so that chromiumoxide hands over each event's own text.
-#[derive(Debug, Deserialize)]
-enum Unparsed {}
-
-impl Method for Unparsed {
-    fn identifier(&self) -> MethodId {
-        match *self {}
-    }
-}
-
-impl EventMessage for Unparsed {
-    fn session_id(&self) -> Option<&str> {
-        match *self {}
-    }
 }

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use chromiumoxide::Command;
-use chromiumoxide::types::MethodId;
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
+use super::commands::Command;
 use super::connection::{CallId, Connection, Incoming, Mailbox, Reply, parse_reply};
 use super::protocol::{RequestPaused, SessionId};
 use crate::capture::{FrameId, HubId};
@@ -16,7 +15,7 @@ use crate::capture::{FrameId, HubId};
 pub enum Purpose {
     /// Someone waits for it, and will [`Link::take_reply`].
     Awaited,
-    SetUp(MethodId),
+    SetUp(&'static str),
     Navigation,
     Drawing,
     /// One that runs in each new document, until it is removed by the id in the reply.
@@ -74,31 +73,31 @@ impl Link {
         self.replies.clear();
     }
 
-    pub fn send(&mut self, session: &SessionId, command: impl Command, purpose: Purpose) -> CallId {
+    pub fn send(&mut self, session: &SessionId, command: Command, purpose: Purpose) -> CallId {
         let call = self.connection.send(Some(session), command, Some(&self.mailbox));
         self.pending.insert(call, (session.clone(), purpose));
         call
     }
 
-    pub fn fetch(&mut self, session: &SessionId, command: impl Command, transfer: Transfer) {
+    pub fn fetch(&mut self, session: &SessionId, command: Command, transfer: Transfer) {
         self.send(session, command, Purpose::Transfer(transfer));
     }
 
-    pub fn ask_page(&mut self, command: impl Command) -> CallId {
+    pub fn ask_page(&mut self, command: Command) -> CallId {
         self.send(&self.page.clone(), command, Purpose::Awaited)
     }
 
-    pub fn ask_browser(&mut self, command: impl Command) -> CallId {
+    pub fn ask_browser(&mut self, command: Command) -> CallId {
         let call = self.connection.send(None, command, Some(&self.mailbox));
         self.pending.insert(call, (SessionId::default(), Purpose::Awaited));
         call
     }
 
-    pub fn tell(&self, session: &SessionId, command: impl Command) {
+    pub fn tell(&self, session: &SessionId, command: Command) {
         self.connection.notify(Some(session), command);
     }
 
-    pub fn tell_page(&self, command: impl Command) {
+    pub fn tell_page(&self, command: Command) {
         self.tell(&self.page, command);
     }
 

@@ -1,5 +1,5 @@
 //! The parts of the browser's events and replies that we read. Chromium adds fields and enum
-//! values with every release, so these are smaller and more tolerant than the generated types.
+//! values with every release, so these are small and tolerant.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
@@ -39,6 +39,8 @@ pub type HeaderMap = HashMap<String, String>;
 
 messages! {
     Attached { session_id: SessionId, target_info: TargetInfo, waiting_for_debugger: bool }
+    Version { product: String }
+    Created { browser_context_id: String, target_id: String, identifier: String }
     Refusal { message: String }
     Detached { session_id: SessionId }
     TargetInfo { target_id: String, r#type: String, url: String, browser_context_id: String, opener_id: Option<String> }

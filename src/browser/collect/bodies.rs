@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use chromiumoxide::cdp::browser_protocol::network::{GetRequestPostDataParams, GetResponseBodyParams};
 use indexmap::IndexMap;
 
 use super::VisitLog;
 use super::request::Request;
+use crate::browser::cdp::commands;
 use crate::browser::cdp::protocol::{Bytes, RequestWillBeSent};
 use crate::browser::cdp::{BodyKind, Link, SessionId, Transfer};
 use crate::capture::{Body, Hop, MAX_BODY_BYTES, Outcome, ResourceKind, ServedBy, Spool, Text, body_hash};
@@ -113,7 +113,7 @@ impl Bodies {
             None if event.request.has_post_data => {
                 let transfer =
                     Transfer::Body { request: event.request_id.clone(), kind: BodyKind::Request { hop: number } };
-                link.fetch(session, GetRequestPostDataParams::new(event.request_id.clone()), transfer);
+                link.fetch(session, commands::get_request_body(&event.request_id), transfer);
             }
             None => {}
         }
@@ -190,11 +190,7 @@ fn give_body(request: &mut Request, kept: Body) {
 }
 
 fn ask_for_body(link: &mut Link, session: &SessionId, id: String) {
-    link.fetch(
-        session,
-        GetResponseBodyParams::new(id.clone()),
-        Transfer::Body { request: id, kind: BodyKind::Response },
-    );
+    link.fetch(session, commands::get_response_body(&id), Transfer::Body { request: id, kind: BodyKind::Response });
 }
 
 /// The renderer gives text after decoding it. That is the original only if nothing was changed on

@@ -1,28 +1,21 @@
 //! Asks the browser for what its events leave out: a frame's owner element, and the script behind a callback.
 
-use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, GetFrameOwnerParams, ResolveNodeParams};
-use chromiumoxide::cdp::browser_protocol::dom_debugger::GetEventListenersParams;
-use chromiumoxide::cdp::js_protocol::runtime::{CallFunctionOnParams, EvaluateParams, ExecutionContextId};
-
 use super::VisitLog;
+use crate::browser::cdp::commands;
 use crate::browser::cdp::protocol::{Evaluated, EventListeners, FrameOwner, ResolvedNode};
 use crate::browser::cdp::{Link, Reply, SessionId, Transfer, parse_reply};
 use crate::capture::{FrameId, FunctionRef};
 use crate::recorder::Recorder;
 
 pub fn ask_for_owner(link: &mut Link, session: &SessionId, frame: FrameId) {
-    link.fetch(session, GetFrameOwnerParams::new(frame.clone()), Transfer::OwnerNode(frame));
+    link.fetch(session, commands::get_frame_owner(&frame), Transfer::OwnerNode(frame));
 }
 
 /// No script can ask where a function was defined. So the recorder makes its callbacks the listeners of one target,
 /// and the browser names all their scripts in one reply.
 pub fn ask_for_definitions(link: &mut Link, log: &VisitLog, recorder: &Recorder) {
     for (hub, (session, context)) in log.window_hubs() {
-        let evaluate = EvaluateParams {
-            context_id: Some(ExecutionContextId::new(context)),
-            silent: Some(true),
-            ..EvaluateParams::new(recorder.control("callbacksAsListeners()"))
-        };
+        let evaluate = commands::evaluate_in(context, &recorder.control("callbacksAsListeners()"));
         link.fetch(&session, evaluate, Transfer::Callbacks(hub));
     }
 }
@@ -37,16 +30,12 @@ pub fn on_transfer(
 ) -> Option<()> {
     match transfer {
         Transfer::OwnerNode(frame) => {
-            let node = BackendNodeId::new(parse_reply::<FrameOwner>(reply).ok()?.backend_node_id);
-            let resolve = ResolveNodeParams { backend_node_id: Some(node), ..Default::default() };
-            link.fetch(session, resolve, Transfer::OwnerObject(frame));
+            let node = parse_reply::<FrameOwner>(reply).ok()?.backend_node_id;
+            link.fetch(session, commands::resolve_node(node, None), Transfer::OwnerObject(frame));
         }
         Transfer::OwnerObject(frame) => {
-            let identify = CallFunctionOnParams {
-                object_id: Some(parse_reply::<ResolvedNode>(reply).ok()?.object.object_id?.into()),
-                silent: Some(true),
-                ..CallFunctionOnParams::new(recorder.control_function("identify(this)"))
-            };
+            let element = parse_reply::<ResolvedNode>(reply).ok()?.object.object_id?;
+            let identify = commands::call_on(&element, &recorder.control_function("identify(this)"));
             link.fetch(session, identify, Transfer::OwnerId(frame));
         }
         Transfer::OwnerId(frame) => {
@@ -55,7 +44,7 @@ pub fn on_transfer(
         }
         Transfer::Callbacks(hub) => {
             let target = parse_reply::<Evaluated>(reply).ok()?.result.object_id?;
-            link.fetch(session, GetEventListenersParams::new(target), Transfer::Definitions(hub));
+            link.fetch(session, commands::get_listeners(&target), Transfer::Definitions(hub));
         }
         Transfer::Definitions(hub) => {
             for listener in parse_reply::<EventListeners>(reply).ok()?.listeners {

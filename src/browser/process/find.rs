@@ -3,13 +3,27 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use chromiumoxide::detection::{DetectionOptions, default_executable};
-
 pub const SHELL: &str = "chrome-headless-shell";
 /// A link to the folder of the download that was last installed.
 pub const PREFERRED: &str = "preferred";
 const HEADLESS_SHELLS: [&str; 3] = ["chromium-headless-shell", SHELL, "headless_shell"];
-const BRAVES: [&str; 3] = ["brave-browser", "brave", "/Applications/Brave Browser.app/Contents/MacOS/Brave Browser"];
+const FULL_BROWSERS: [&str; 15] = [
+    "chrome",
+    "chrome-browser",
+    "google-chrome-stable",
+    "google-chrome",
+    "chromium",
+    "chromium-browser",
+    "msedge",
+    "microsoft-edge",
+    "microsoft-edge-stable",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/Applications/Microsoft Edge.app/Contents/MacOS/Microsoft Edge",
+    "brave-browser",
+    "brave",
+    "/Applications/Brave Browser.app/Contents/MacOS/Brave Browser",
+];
 
 pub fn cache_folder() -> Option<PathBuf> {
     let usual =
@@ -34,8 +48,8 @@ pub fn find_browser(headful: bool) -> Option<PathBuf> {
         .and_then(|folder| shell_in(&folder.join(PREFERRED)))
         .or_else(|| first_of(&HEADLESS_SHELLS))
         .filter(|_| !headful)
-        .or_else(|| default_executable(DetectionOptions::default()).ok().filter(|path| path.is_file()))
-        .or_else(|| first_of(&BRAVES))
+        .or_else(|| std::env::var_os("CHROME").map(PathBuf::from).filter(|path| path.is_file()))
+        .or_else(|| first_of(&FULL_BROWSERS))
 }
 
 pub fn is_headless_shell(executable: &Path) -> bool {

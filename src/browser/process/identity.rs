@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use chromiumoxide::cdp::browser_protocol::emulation::{UserAgentBrandVersion, UserAgentMetadata};
-use chromiumoxide::cdp::browser_protocol::network::SetUserAgentOverrideParams;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::find::cache_folder;
+use crate::browser::cdp::commands::{self, Command};
 
 const USUAL_LOCALE: &str = "en-US";
 
@@ -63,7 +63,7 @@ pub fn major_version(product: &str) -> Option<usize> {
 }
 
 /// Chrome derives its filler brand, and the order of its brands, from its major version.
-fn brands(major: usize, version: &str, filler_suffix: &str) -> Vec<UserAgentBrandVersion> {
+fn brands(major: usize, version: &str, filler_suffix: &str) -> Value {
     const MARKS: [char; 11] = [' ', '(', ':', '-', '.', '/', ')', ';', '=', '?', '_'];
     const PLACES: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
     let filler = format!("Not{}A{}Brand", MARKS[major % 11], MARKS[(major + 1) % 11]);
@@ -71,7 +71,7 @@ fn brands(major: usize, version: &str, filler_suffix: &str) -> Vec<UserAgentBran
     let brands = [(&*filler, &*filler_version), ("Chromium", version), ("Google Chrome", version)];
     let mut placed: Vec<_> = PLACES[major % 6].into_iter().zip(brands).collect();
     placed.sort();
-    placed.into_iter().map(|(_, (brand, version))| UserAgentBrandVersion::new(brand, version)).collect()
+    placed.into_iter().map(|(_, (brand, version))| json!({ "brand": brand, "version": version })).collect()
 }
 
 impl Identity {
@@ -110,38 +110,27 @@ impl Identity {
     }
 
     /// A custom user agent comes with no client hints, which would contradict it.
-    pub fn command(&self, product: &str) -> SetUserAgentOverrideParams {
+    pub fn command(&self, product: &str) -> Command {
+        const ANDROID: (&str, &str, &str, &str) = ("Android", "15.0.0", "", "");
         let major = major_version(product).unwrap_or_default();
-        let desktop = UserAgentMetadata {
-            brands: Some(brands(major, &major.to_string(), "")),
-            full_version_list: Some(brands(major, product.rsplit('/').next().unwrap_or_default(), ".0.0.0")),
-            platform: if cfg!(target_os = "macos") { "macOS" } else { "Linux" }.into(),
-            platform_version: String::new(),
-            architecture: if cfg!(target_arch = "aarch64") { "arm" } else { "x86" }.into(),
-            model: String::new(),
-            mobile: false,
-            bitness: Some("64".into()),
-            wow64: Some(false),
-            form_factors: Some(vec!["Desktop".into()]),
+        let system = if cfg!(target_os = "macos") { "macOS" } else { "Linux" };
+        let processor = if cfg!(target_arch = "aarch64") { "arm" } else { "x86" };
+        let ((platform, version, architecture, bitness), model, form) = match self.device {
+            Device::Desktop => ((system, "", processor, "64"), "", "Desktop"),
+            Device::Phone => (ANDROID, "SM-S921B", "Mobile"),
+            Device::Tablet => (ANDROID, "Pixel Tablet", "Tablet"),
         };
-        let metadata = match self.device {
-            Device::Desktop => desktop,
-            device => UserAgentMetadata {
-                platform: "Android".into(),
-                platform_version: "15.0.0".into(),
-                architecture: String::new(),
-                model: if device == Device::Phone { "SM-S921B" } else { "Pixel Tablet" }.into(),
-                mobile: device == Device::Phone,
-                bitness: Some(String::new()),
-                form_factors: Some(vec![if device == Device::Phone { "Mobile" } else { "Tablet" }.into()]),
-                ..desktop
-            },
-        };
-        SetUserAgentOverrideParams {
-            accept_language: Some(self.languages()),
-            user_agent_metadata: self.custom_user_agent.is_none().then_some(metadata),
-            ..SetUserAgentOverrideParams::new(self.user_agent(major))
-        }
+        let hints = json!({
+            "brands": brands(major, &major.to_string(), ""),
+            "fullVersionList": brands(major, product.rsplit('/').next().unwrap_or_default(), ".0.0.0"),
+            "platform": platform, "platformVersion": version, "architecture": architecture, "bitness": bitness,
+            "model": model, "mobile": self.device == Device::Phone, "wow64": false, "formFactors": [form],
+        });
+        commands::set_user_agent(
+            &self.user_agent(major),
+            &self.languages(),
+            self.custom_user_agent.is_none().then_some(hints),
+        )
     }
 }
 
@@ -167,8 +156,12 @@ impl VersionGuess {
 #[test]
 fn brands_are_those_that_chrome_sends() {
     let header = |major: usize| {
-        let brands =
-            brands(major, &major.to_string(), "").into_iter().map(|one| format!("{};{}", one.brand, one.version));
+        let brands = brands(major, &major.to_string(), "");
+        let brands = brands
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| format!("{};{}", one["brand"], one["version"]).replace('"', ""));
         brands.collect::<Vec<_>>().join(", ")
     };
     assert_eq!(header(120), "Not_A Brand;8, Chromium;120, Google Chrome;120");

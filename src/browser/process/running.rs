@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::browser::GetVersionParams;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::identity::{VersionGuess, major_version};
 use super::launch::Process;
 use super::{BrowserConfig, Identity, OLDEST_VERSION, StartError};
-use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT, Connection, auto_attach};
+use crate::browser::cdp::commands;
+use crate::browser::cdp::protocol::Version;
+use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT, Connection};
 
 const PING_LIMIT: Duration = Duration::from_secs(10);
 
@@ -42,8 +43,9 @@ impl Browser {
         }
         // These belong to no page, so only the browser itself announces them. The headless shell opens no pop-ups.
         let popups = (!browser.is_headless_shell()).then_some("page");
-        let attach = auto_attach(["shared_worker", "service_worker"].into_iter().chain(popups));
-        browser.connection.call(attach, COMMAND_LIMIT).await.map_err(StartError::Lost)?;
+        let attach =
+            commands::auto_attach(&Vec::from_iter(["shared_worker", "service_worker"].into_iter().chain(popups)));
+        browser.connection.call::<serde_json::Value>(attach, COMMAND_LIMIT).await.map_err(StartError::Lost)?;
         Ok(Arc::new(browser))
     }
 
@@ -56,7 +58,7 @@ impl Browser {
                 (Connection::over_pipe(pipe), Some(process))
             }
         };
-        let Ok(version) = connection.call(GetVersionParams::default(), COMMAND_LIMIT).await else {
+        let Ok(version) = connection.call::<Version>(commands::get_version(), COMMAND_LIMIT).await else {
             return Err(match &mut process {
                 Some(process) => process.explain_failure(),
                 None => StartError::CannotConnect("it does not answer".into()),
@@ -99,7 +101,7 @@ impl Browser {
 
     /// Tells a page that hangs from a browser that does.
     pub async fn check_alive(&self) -> Result<(), BrowserLost> {
-        self.connection.call(GetVersionParams::default(), PING_LIMIT).await.map(drop)
+        self.connection.call::<Version>(commands::get_version(), PING_LIMIT).await.map(drop)
     }
 
     /// Ends a browser that we launched. From any other, disconnecting takes away just our contexts.

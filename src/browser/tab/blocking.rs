@@ -1,13 +1,11 @@
 //! Holds each paused request and each WebSocket against the lists of `--block`, and hands the rest to the tab's policy.
 
-use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams};
-use chromiumoxide::cdp::browser_protocol::fetch::FailRequestParams;
-use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
 use serde_json::json;
 use url::Url;
 
 use super::Tab;
 use super::policy::is_icon;
+use crate::browser::cdp::commands;
 use crate::browser::cdp::protocol::{OwnerFacts, RequestPaused};
 use crate::browser::cdp::{Purpose, Reply, SessionId, parse_reply};
 use crate::browser::collect::RealmKey;
@@ -21,7 +19,7 @@ impl Tab {
         let rule = match (paused.resource_type, owner) {
             (_, Some(owner)) => rule_as(owner),
             (ResourceKind::Document, None) if rule_as(Asker::Other) != rule_as(Asker::Object) => {
-                let ask = GetFrameOwnerParams::new(paused.frame_id.clone());
+                let ask = commands::get_frame_owner(&paused.frame_id);
                 self.link.send(session, ask, Purpose::FrameOwner(paused.into()));
                 return;
             }
@@ -33,14 +31,14 @@ impl Tab {
         let in_top_frame = paused.frame_id == self.frame;
         let Some(rule) = rule else { return self.policy.decide(&self.link, session, paused, in_top_frame) };
         self.network.note_blocked(paused.network_id, rule);
-        self.link.tell(session, FailRequestParams::new(paused.request_id, ErrorReason::BlockedByClient));
+        self.link.tell(session, commands::fail_request(&paused.request_id, "BlockedByClient"));
     }
 
     /// The first reply has the owner's id, and the second its name.
     pub(super) fn on_frame_owner(&mut self, session: &SessionId, paused: Box<RequestPaused>, reply: Reply) {
         let OwnerFacts { backend_node_id, node } = parse_reply(reply).unwrap_or_default();
         if let Some(id) = backend_node_id {
-            let ask = DescribeNodeParams { backend_node_id: Some(BackendNodeId::new(id)), ..Default::default() };
+            let ask = commands::describe_node(id);
             self.link.send(session, ask, Purpose::FrameOwner(paused));
             return;
         }

@@ -4,14 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chromiumoxide::Command;
-use chromiumoxide::cdp::browser_protocol::animation;
-use chromiumoxide::cdp::browser_protocol::headless_experimental::BeginFrameParams;
-use chromiumoxide::cdp::browser_protocol::page::{AddScriptToEvaluateOnNewDocumentParams, NavigateParams};
-use chromiumoxide::cdp::browser_protocol::target::{AttachToTargetParams, CreateTargetParams};
-use chromiumoxide::cdp::js_protocol::runtime::{
-    CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId,
-};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -19,7 +11,8 @@ use url::Url;
 use super::drawing::Drawing;
 use super::residue::Residue;
 use super::skips::Skips;
-use super::{Context, RequestPolicy, Tab, TabError, TabSettings};
+use super::{Context, RequestPolicy, Tab, TabError, TabSettings, Viewport};
+use crate::browser::cdp::commands::{self, Command};
 use crate::browser::cdp::protocol;
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT, CallId, Incoming, Link, Purpose, SessionId};
 use crate::browser::clock;
@@ -30,20 +23,13 @@ impl Tab {
     pub async fn open(context: &Arc<Context>) -> Result<Self, TabError> {
         let (connection, settings) = (&context.browser.connection, &context.settings);
         let drawing = Drawing::new(context.browser.claim_drawing_on_demand());
-        let create = CreateTargetParams {
-            browser_context_id: Some(context.id.clone()),
-            width: Some(settings.viewport.width.into()),
-            height: Some(settings.viewport.height.into()),
-            new_window: Some(true),
-            enable_begin_frame_control: drawing.is_on_demand().then_some(true),
-            ..CreateTargetParams::new("about:blank")
-        };
-        let target = connection.call(create, COMMAND_LIMIT).await?.target_id;
-        let attach = AttachToTargetParams { target_id: target.clone(), flatten: Some(true) };
-        let page: SessionId = connection.call(attach, COMMAND_LIMIT).await?.session_id.inner().as_str().into();
+        let Viewport { width, height } = settings.viewport;
+        let create = commands::create_target(&context.id, width, height, drawing.is_on_demand());
+        let target = connection.call::<protocol::Created>(create, COMMAND_LIMIT).await?.target_id;
+        let page = connection.call::<protocol::Attached>(commands::attach(&target), COMMAND_LIMIT).await?.session_id;
         let mut tab = Self {
             context: context.clone(),
-            frame: target.inner().clone(),
+            frame: target,
             link: Link::new(connection.clone(), page.clone()),
             sessions: HashMap::new(),
             log: VisitLog::default(),
@@ -60,7 +46,7 @@ impl Tab {
         };
         tab.set_up(&page, SessionKind::Page);
         if tab.drawing.is_on_demand() {
-            tab.link.tell_page(animation::EnableParams::default());
+            tab.link.tell_page(commands::enable_animation());
         }
         // A navigation would overtake the commands that the renderer has yet to read.
         if !tab.wait_for(COMMAND_LIMIT, |tab| tab.link.owed().next().is_none()).await? {
@@ -83,7 +69,7 @@ impl Tab {
         let commands = if has_cookies { Vec::new() } else { self.context.cookie_commands(&session) };
         let calls: Vec<_> = commands.into_iter().map(|command| self.link.ask_browser(command)).collect();
         if let Some(source) = session.storage_script() {
-            let script = AddScriptToEvaluateOnNewDocumentParams { world_name: Some("session".into()), ..source.into() };
+            let script = commands::add_start_script(&source, Some("session"));
             self.link.send(&self.link.page.clone(), script, Purpose::StartScript);
         }
         let adds_script = |tab: &Self| tab.link.owed().any(|(_, purpose)| matches!(purpose, Purpose::StartScript));
@@ -100,15 +86,12 @@ impl Tab {
 
     /// Forgets the last page and sets out for `url`. `from_public` says that a public page led there.
     pub(in crate::browser) fn navigate(&mut self, url: &Url, referrer: Option<&Url>, from_public: bool) {
-        self.link.begin_page(self.context.id.inner());
+        self.link.begin_page(&self.context.id);
         (self.policy, self.network) = (RequestPolicy::new(&self.context.settings, from_public), NetworkLog::default());
         self.bodies.begin_page();
         self.probes.clear();
         self.progress.restart();
-        let navigate = NavigateParams {
-            referrer: referrer.map(|page| page.origin().ascii_serialization() + "/"),
-            ..NavigateParams::new(url.as_str())
-        };
+        let navigate = commands::navigate(url.as_str(), referrer.map(|page| page.origin().ascii_serialization() + "/"));
         self.link.send(&self.link.page.clone(), navigate, Purpose::Navigation);
     }
 
@@ -130,13 +113,8 @@ impl Tab {
 
     /// Calls one of the recorder's controls in a realm.
     pub(in crate::browser) fn control(&mut self, (session, context): &RealmKey, call: &str) -> CallId {
-        let evaluate = EvaluateParams {
-            context_id: Some(ExecutionContextId::new(*context)),
-            await_promise: Some(true),
-            return_by_value: Some(true),
-            silent: Some(true),
-            ..EvaluateParams::new(self.context.settings.recorder().control(call))
-        };
+        let evaluate =
+            commands::evaluate_in(*context, &self.context.settings.recorder().control(call)).awaited().by_value();
         self.link.send(session, evaluate, Purpose::Awaited)
     }
 
@@ -145,16 +123,10 @@ impl Tab {
         self.link.send(&realm.0, self.control_call(realm, call, arguments), Purpose::Awaited)
     }
 
-    pub(super) fn control_call(&self, realm: &RealmKey, call: &str, arguments: &[Value]) -> CallFunctionOnParams {
-        let argument = |value: &Value| CallArgument { value: Some(value.clone()), ..CallArgument::default() };
-        CallFunctionOnParams {
-            execution_context_id: Some(ExecutionContextId::new(realm.1)),
-            arguments: Some(arguments.iter().map(argument).collect()),
-            await_promise: Some(true),
-            return_by_value: Some(true),
-            silent: Some(true),
-            ..CallFunctionOnParams::new(self.context.settings.recorder().control_function(call))
-        }
+    pub(super) fn control_call(&self, realm: &RealmKey, call: &str, arguments: &[Value]) -> Command {
+        commands::call_in(realm.1, &self.context.settings.recorder().control_function(call), arguments)
+            .awaited()
+            .by_value()
     }
 
     /// Puts the tab's clock forward. The hubs hear of it as they are next asked to settle.
@@ -177,7 +149,7 @@ impl Tab {
     /// Sends a command to the page and waits for its result.
     pub(in crate::browser) async fn call<T: DeserializeOwned>(
         &mut self,
-        command: impl Command,
+        command: Command,
         deadline: Instant,
     ) -> Result<Result<T, String>, BrowserLost> {
         self.call_in(&self.link.page.clone(), command, deadline).await
@@ -186,7 +158,7 @@ impl Tab {
     pub(in crate::browser) async fn call_in<T: DeserializeOwned>(
         &mut self,
         session: &SessionId,
-        command: impl Command,
+        command: Command,
         deadline: Instant,
     ) -> Result<Result<T, String>, BrowserLost> {
         let call = self.link.send(session, command, Purpose::Awaited);
@@ -214,7 +186,7 @@ impl Tab {
                 return Ok(false);
             }
             if self.drawing.next_frame_at().is_some_and(|due| due <= now) {
-                self.link.send(&self.link.page.clone(), BeginFrameParams::default(), Purpose::Drawing);
+                self.link.send(&self.link.page.clone(), commands::begin_frame(), Purpose::Drawing);
                 self.drawing.began();
             }
             let wake_at = self.drawing.next_frame_at().map_or(deadline, |due| due.min(deadline));

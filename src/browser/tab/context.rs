@@ -2,16 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use chromiumoxide::cdp::browser_protocol::browser::{
-    BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
-};
-use chromiumoxide::cdp::browser_protocol::network::{CookieParam, CookiePartitionKey, TimeSinceEpoch};
-use chromiumoxide::cdp::browser_protocol::storage::SetCookiesParams;
-use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::{Cookie, Session, TabSettings};
+use crate::browser::cdp::commands::{self, Command};
+use crate::browser::cdp::protocol::Created;
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
 use crate::browser::process::Browser;
 use crate::replay::ReplayProxy;
@@ -20,7 +17,7 @@ use crate::urls::{party_of, party_of_text};
 pub struct Context {
     pub browser: Arc<Browser>,
     pub settings: Arc<TabSettings>,
-    pub id: BrowserContextId,
+    pub id: String,
     pub replay: Option<ReplayProxy>,
     /// What its pages start with, if not the crawl's session.
     pub own_session: OnceLock<Arc<Session>>,
@@ -39,19 +36,9 @@ impl Context {
         };
         let users_proxy = || settings.proxy.as_ref().map(|proxy| proxy.server.clone());
         let proxy_server = replay.as_ref().map(|proxy| format!("http://{}", proxy.address)).or_else(users_proxy);
-        let create = CreateBrowserContextParams {
-            dispose_on_detach: Some(true),
-            // Chromium would otherwise go around the proxy for loopback addresses.
-            proxy_bypass_list: proxy_server.as_ref().map(|_| "<-loopback>".into()),
-            proxy_server,
-            ..Default::default()
-        };
-        let id = browser.connection.call(create, COMMAND_LIMIT).await?.browser_context_id;
-        let no_downloads = SetDownloadBehaviorParams {
-            browser_context_id: Some(id.clone()),
-            ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny)
-        };
-        browser.connection.call(no_downloads, COMMAND_LIMIT).await?;
+        let create = commands::create_context(proxy_server.as_deref());
+        let id = browser.connection.call::<Created>(create, COMMAND_LIMIT).await?.browser_context_id;
+        browser.connection.call::<Value>(commands::deny_downloads(&id), COMMAND_LIMIT).await?;
         Ok(Arc::new(Self {
             browser: browser.clone(),
             settings: settings.clone(),
@@ -74,33 +61,22 @@ impl Context {
     }
 
     /// One command for each of the user's cookies, as the browser refuses a whole list for one bad cookie.
-    pub fn cookie_commands(&self, session: &Session) -> Vec<SetCookiesParams> {
-        let command = |cookie| SetCookiesParams {
-            cookies: vec![cookie_param(cookie)],
-            browser_context_id: Some(self.id.clone()),
-        };
-        session.cookies.iter().map(command).collect()
+    pub fn cookie_commands(&self, session: &Session) -> Vec<Command> {
+        session.cookies.iter().map(|cookie| commands::set_cookie(&self.id, cookie_param(cookie))).collect()
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.browser.connection.notify(None, DisposeBrowserContextParams::new(self.id.clone()));
+        self.browser.connection.notify(None, commands::dispose_context(&self.id));
     }
 }
 
-fn cookie_param(cookie: &Cookie) -> CookieParam {
-    CookieParam {
-        domain: Some(cookie.domain.clone()),
-        path: Some(cookie.path.clone()),
-        secure: Some(cookie.secure),
-        http_only: Some(cookie.http_only),
-        same_site: cookie.same_site.as_ref().and_then(|name| name.parse().ok()),
-        expires: cookie.expires.map(TimeSinceEpoch::new),
-        partition_key: cookie
-            .partition
-            .as_ref()
-            .map(|site| CookiePartitionKey::new(site, party_of_text(site) != cookie.party())),
-        ..CookieParam::new(&cookie.name, &cookie.value)
-    }
+fn cookie_param(cookie: &Cookie) -> Value {
+    let Cookie { name, value, domain, path, secure, http_only, same_site, expires, partition } = cookie;
+    let key = |site| json!({ "topLevelSite": site, "hasCrossSiteAncestor": party_of_text(site) != cookie.party() });
+    json!({
+        "name": name, "value": value, "domain": domain, "path": path, "secure": secure, "httpOnly": http_only,
+        "sameSite": same_site, "expires": expires, "partitionKey": partition.as_deref().map(key),
+    })
 }

@@ -2,14 +2,11 @@
 
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::page::{
-    AddScriptToEvaluateOnNewDocumentReturns, HandleJavaScriptDialogParams,
-};
-use chromiumoxide::cdp::js_protocol::debugger::GetScriptSourceParams;
 use serde_json::value::RawValue;
 
 use super::profile::Profile;
 use super::{Context, Tab};
+use crate::browser::cdp::commands;
 use crate::browser::cdp::protocol::{self, parse};
 use crate::browser::cdp::{CallId, Purpose, Reply, SessionId, Transfer, parse_reply};
 use crate::browser::clock;
@@ -81,7 +78,7 @@ impl Tab {
             "Page.javascriptDialogOpening" => {
                 // As a visitor would who wants only to get on: never agree, but do leave.
                 let leaving = parse::<protocol::Dialog>(params)?.r#type == "beforeunload";
-                self.link.tell(session, HandleJavaScriptDialogParams::new(leaving));
+                self.link.tell(session, commands::answer_dialog(leaving));
             }
             "Page.windowOpen" => self.log.popup_blocked(parse::<protocol::WindowOpen>(params)?.url),
             "Page.frameNavigated" => self.on_frame_navigated(session, parse::<protocol::FrameNavigated>(params)?.frame),
@@ -142,7 +139,7 @@ impl Tab {
         let (id, hash, source) =
             (script.script_id.clone(), script.hash.clone(), settings.shared.sources.get(&script.hash));
         if self.log.script(session, script, source) && settings.recording.graph {
-            self.link.fetch(session, GetScriptSourceParams::new(id), Transfer::Source { hash });
+            self.link.fetch(session, commands::get_source(&id), Transfer::Source { hash });
         }
     }
 
@@ -178,7 +175,7 @@ impl Tab {
             Purpose::Awaited => {}
             Purpose::Drawing => self.drawing.ended(),
             Purpose::StartScript => {
-                let added = parse_reply::<AddScriptToEvaluateOnNewDocumentReturns>(reply).ok()?;
+                let added = parse_reply::<protocol::Created>(reply).ok()?;
                 self.start_scripts.extend((session == self.link.page).then_some(added.identifier));
             }
             Purpose::FrameOwner(paused) => self.on_frame_owner(&session, paused, reply),

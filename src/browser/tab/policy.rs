@@ -4,15 +4,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use chromiumoxide::cdp::browser_protocol::fetch::{
-    AuthChallengeResponse, AuthChallengeResponseResponse, ContinueRequestParams, ContinueWithAuthParams, EnableParams,
-    FailRequestParams, HeaderEntry, RequestPattern,
-};
-use chromiumoxide::cdp::browser_protocol::network::{ErrorReason, ResourceType};
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::TabSettings;
+use crate::browser::cdp::commands::{self, Command};
 use crate::browser::cdp::protocol::{AuthRequired, RequestPaused};
 use crate::browser::cdp::{Link, SessionId};
 use crate::capture::ResourceKind;
@@ -53,13 +50,11 @@ impl RequestPolicy {
     }
 
     /// Documents are always paused. Chromium's Local Network Access checks guard all other requests.
-    pub fn interception(&self) -> EnableParams {
+    pub fn interception(&self) -> Command {
         let TabSettings { headers, proxy, blocks, .. } = &*self.settings;
         let needs_all =
             blocks.is_some() || !headers.is_empty() || proxy.as_ref().is_some_and(|proxy| proxy.credentials.is_some());
-        let pattern = |kind| RequestPattern { resource_type: Some(kind), ..Default::default() };
-        let patterns = (!needs_all).then(|| [ResourceType::Document, ResourceType::Other].map(pattern).into());
-        EnableParams { patterns: patterns.or(Some(vec![RequestPattern::default()])), handle_auth_requests: Some(true) }
+        commands::intercept((!needs_all).then_some(&["Document", "Other"]))
     }
 
     pub fn take_refusal(&mut self) -> Option<Url> {
@@ -71,7 +66,7 @@ impl RequestPolicy {
         let is_top = in_top_frame && is_document;
         // The browser holds back our commands while a navigation waits.
         if is_icon(&paused) || self.holds_all && is_top {
-            return link.tell(session, FailRequestParams::new(id, ErrorReason::Aborted));
+            return link.tell(session, commands::fail_request(&id, "Aborted"));
         }
         if self.holds_all {
             return;
@@ -82,13 +77,11 @@ impl RequestPolicy {
             return self.response = Some(paused);
         }
         let has_answer = paused.response_status_code.is_some() || paused.response_error_reason.is_some();
-        let mut proceed = ContinueRequestParams::new(id.clone());
         let Some(url) = Url::parse(&paused.request.url).ok().filter(|_| !has_answer) else {
             self.redirects.extend(redirects.then_some(paused));
-            return link.tell(session, proceed);
+            return link.tell(session, commands::continue_request(&id, None, false));
         };
-        proceed.headers = self.headers_for(&url, &paused);
-        proceed.intercept_response = (is_top && self.is_downloading).then_some(true);
+        let proceed = commands::continue_request(&id, self.headers_for(&url, &paused), is_top && self.is_downloading);
         if is_document && self.must_check(&url) {
             let (connection, session, refused) = (link.connection.clone(), session.clone(), self.refused.clone());
             let (is_forbidden, url) = (self.is_forbidden(url.clone()), url.clone());
@@ -99,7 +92,7 @@ impl RequestPolicy {
                 if is_top {
                     *refused.lock() = Some(url);
                 }
-                connection.notify(Some(&session), FailRequestParams::new(id, ErrorReason::AccessDenied));
+                connection.notify(Some(&session), commands::fail_request(&id, "AccessDenied"));
             });
         } else {
             link.tell(session, proceed);
@@ -137,13 +130,13 @@ impl RequestPolicy {
     }
 
     /// An override lasts for one hop, so a redirect to another origin goes without the headers.
-    fn headers_for(&self, url: &Url, paused: &RequestPaused) -> Option<Vec<HeaderEntry>> {
+    fn headers_for(&self, url: &Url, paused: &RequestPaused) -> Option<Value> {
         let mut given = if self.settings.named.contains(url) { self.settings.headers.clone() } else { Vec::new() };
         given.extend(self.asks_as_image.then(|| ("Accept".into(), "image/avif,image/webp,image/*,*/*;q=0.8".into())));
         let is_replaced = |name: &str| given.iter().any(|(given, _)| given.eq_ignore_ascii_case(name));
         let own = paused.request.headers.iter().filter(|(name, _)| !is_replaced(name));
         let all = own.chain(given.iter().map(|(name, value)| (name, value)));
-        (!given.is_empty()).then(|| all.map(|(name, value)| HeaderEntry::new(name, value)).collect())
+        (!given.is_empty()).then(|| all.map(|(name, value)| json!({ "name": name, "value": value })).collect())
     }
 
     /// A site's own challenge is declined, which shows its 401 page.
@@ -151,13 +144,9 @@ impl RequestPolicy {
         let is_first = self.authenticated.insert(event.request_id.clone());
         let credentials = self.settings.proxy.as_ref().and_then(|proxy| proxy.credentials.clone());
         let response = match credentials.filter(|_| is_first && event.auth_challenge.source == "Proxy") {
-            Some((username, password)) => AuthChallengeResponse {
-                response: AuthChallengeResponseResponse::ProvideCredentials,
-                username: Some(username),
-                password: Some(password),
-            },
-            None => AuthChallengeResponse::new(AuthChallengeResponseResponse::CancelAuth),
+            Some((username, password)) => commands::give_credentials(&event.request_id, &username, &password),
+            None => commands::decline_challenge(&event.request_id),
         };
-        link.tell(session, ContinueWithAuthParams::new(event.request_id, response));
+        link.tell(session, response);
     }
 }

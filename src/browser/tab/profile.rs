@@ -1,19 +1,10 @@
 //! Sets up a page, frame or worker before any of its code runs: who the browser says it is, how large its window is,
 //! and what it reports. The reply to each of these commands is checked.
 
-use chromiumoxide::cdp::browser_protocol::emulation::{
-    SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams, SetLocaleOverrideParams,
-    SetTouchEmulationEnabledParams,
-};
-use chromiumoxide::cdp::browser_protocol::{event_breakpoints, fetch, inspector, network, page, security};
-use chromiumoxide::cdp::js_protocol::{debugger, runtime};
-use chromiumoxide::types::{Command, Method, MethodId};
-use serde::Serialize;
-use serde_json::Value;
-
 use super::skips::Skips;
 use super::{TabSettings, Viewport};
-use crate::browser::cdp::{Link, Purpose, SessionId, auto_attach};
+use crate::browser::cdp::commands::{self, Command};
+use crate::browser::cdp::{Link, Purpose, SessionId};
 use crate::browser::collect::SessionKind;
 use crate::browser::process::{Browser, Device};
 use crate::capture::MAX_BODY_BYTES;
@@ -34,123 +25,91 @@ pub struct Profile<'a> {
 }
 
 impl Profile<'_> {
-    fn set(&mut self, command: impl Command) {
-        let purpose = Purpose::SetUp(command.identifier());
+    fn set(&mut self, command: Command) {
+        let purpose = Purpose::SetUp(command.method);
         self.link.send(self.session, command, purpose);
     }
 
-    pub fn apply(&mut self, kind: &SessionKind, interception: fetch::EnableParams) {
+    pub fn apply(&mut self, kind: &SessionKind, interception: Command) {
         let (settings, is_worker) = (self.settings, matches!(kind, SessionKind::Worker(_)));
         let (recorder, graph) = (settings.recorder(), settings.recording.graph);
         // A dedicated worker has neither domain, and its page's session stands in.
-        self.link.tell(self.session, inspector::EnableParams::default());
+        self.link.tell(self.session, commands::enable_inspector());
         if is_worker {
             self.link.tell(self.session, interception)
         } else {
             self.set(interception)
         }
-        self.set(network_capture(settings.wants_bodies(), kind));
+        let (largest_body, is_page) =
+            (if settings.wants_bodies() { MAX_BODY_BYTES } else { 0 }, *kind == SessionKind::Page);
+        self.set(commands::enable_network(largest_body, settings.wants_bodies() && is_page));
         self.set(self.browser.identity.command(self.browser.product()));
-        self.set(runtime::EnableParams::default());
-        self.set(runtime::SetMaxCallStackSizeToCaptureParams::new(if graph { STACK_DEPTH } else { 0 }));
-        self.set(runtime::AddBindingParams::new(recorder.binding()));
+        self.set(commands::enable_runtime());
+        self.set(commands::set_stack_depth(if graph { STACK_DEPTH } else { 0 }));
+        self.set(commands::add_binding(&recorder.binding()));
         // Sessions in one process share this, and all but the first are refused.
         if let Some(locale) = &self.browser.identity.locale {
-            self.link.tell(self.session, SetLocaleOverrideParams { locale: Some(locale.clone()) });
+            self.link.tell(self.session, commands::set_locale(locale));
         }
         if graph || settings.source_maps || settings.recording.asks_about_sockets || is_worker {
-            self.set(debugger::EnableParams { max_scripts_cache_size: Some(f64::from(16 << 20)) });
+            self.set(commands::enable_debugger(16 << 20));
             match is_worker {
-                true => self.set(event_breakpoints::SetInstrumentationBreakpointParams::new(FIRST_STATEMENT)),
+                true => self.set(commands::pause_at(FIRST_STATEMENT)),
                 false => self.limit_pauses(),
             }
         }
         if !is_worker {
-            self.set(page::EnableParams::default());
-            let script = page::AddScriptToEvaluateOnNewDocumentParams::new(&recorder.source);
+            self.set(commands::enable_page());
+            let script = commands::add_start_script(&recorder.source, None);
             self.link.send(self.session, script, Purpose::StartScript);
             self.skips.tell_new_documents(self.link, self.session, recorder);
         }
         if !is_worker && self.browser.identity.device != Device::Desktop {
-            self.set(SetTouchEmulationEnabledParams { enabled: true, max_touch_points: Some(5) });
+            self.set(commands::emulate_touch());
         }
-        if *kind == SessionKind::Page {
+        if is_page {
             self.apply_to_window();
         }
-        self.set(auto_attach(["iframe", "worker"].into_iter().chain(WORKLETS)));
-        self.set(runtime::RunIfWaitingForDebuggerParams::default());
+        self.set(commands::auto_attach(&[&["iframe", "worker"][..], &WORKLETS].concat()));
+        self.set(commands::run_if_waiting());
     }
 
-    /// Only the recorder may pause, to ask about a WebSocket. The patterns match every script that has a URL.
+    /// Only the recorder may pause, to ask about a WebSocket.
     fn limit_pauses(&mut self) {
         if self.settings.recording.asks_about_sockets {
-            return self.set(debugger::SetBlackboxPatternsParams::new(vec![".".into()]));
+            return self.set(commands::ignore_scripts_with_urls());
         }
-        self.set(debugger::SetSkipAllPausesParams::new(true));
-        self.set(debugger::SetBreakpointsActiveParams::new(false));
+        self.set(commands::skip_all_pauses());
+        self.set(commands::deactivate_breakpoints());
     }
 
     /// A worker that waits for us has only part of its global object, so the recorder goes in at its first statement.
     pub fn resume(&mut self, kind: &SessionKind, is_starting: bool) {
         if is_starting && matches!(kind, SessionKind::Worker(_)) {
-            self.set(event_breakpoints::RemoveInstrumentationBreakpointParams::new(FIRST_STATEMENT));
-            self.set(runtime::EvaluateParams::new(&self.settings.recorder().source));
+            self.set(commands::stop_pausing_at(FIRST_STATEMENT));
+            self.set(commands::evaluate(&self.settings.recorder().source));
             if !self.skips.total().is_zero() {
-                self.set(runtime::EvaluateParams::new(self.settings.recorder().clock_setter(self.skips.total())));
+                self.set(commands::evaluate(&self.settings.recorder().clock_setter(self.skips.total())));
             }
             self.limit_pauses();
         }
-        self.link.tell(self.session, debugger::ResumeParams::default());
+        self.link.tell(self.session, commands::resume());
     }
 
     fn apply_to_window(&mut self) {
-        self.set(page::SetPrerenderingAllowedParams::new(false));
-        self.set(SetFocusEmulationEnabledParams::new(true));
+        self.set(commands::forbid_prerendering());
+        self.set(commands::emulate_focus());
         if self.settings.insecure {
-            self.set(security::SetIgnoreCertificateErrorsParams::new(true));
+            self.set(commands::ignore_certificate_errors());
         }
         // Pages lay out in the full viewport while only a corner of it is painted.
         let Viewport { width, height } = self.settings.viewport;
         let paints_all = self.settings.paints_whole_viewport();
         let device = self.browser.identity.device;
-        self.set(SetDeviceMetricsOverrideParams {
-            screen_width: Some(width.into()),
-            screen_height: Some(height.into()),
-            dont_set_visible_size: Some(!paints_all),
-            ..SetDeviceMetricsOverrideParams::new(width, height, device.pixel_ratio(), device != Device::Desktop)
-        });
+        self.set(commands::set_device(width, height, device.pixel_ratio(), device != Device::Desktop, paints_all));
         // A browser that has dropped this command only paints more.
         if !paints_all {
-            self.link.tell(self.session, SetVisibleSize { width: 16, height: 16 });
+            self.link.tell(self.session, commands::set_visible_size(16, 16));
         }
     }
-}
-
-/// Durable messages keep a body's own bytes, where the renderer keeps only decoded text.
-fn network_capture(wants_bodies: bool, kind: &SessionKind) -> network::EnableParams {
-    let largest = if wants_bodies { MAX_BODY_BYTES as i64 } else { 0 };
-    network::EnableParams {
-        max_total_buffer_size: Some(2 * largest),
-        max_resource_buffer_size: Some(largest),
-        enable_durable_messages: (wants_bodies && *kind == SessionKind::Page).then_some(true),
-        ..Default::default()
-    }
-}
-
-/// Deprecated, and so missing from the generated types. It is the one way to paint less while
-/// `outerWidth` and `outerHeight` stay true.
-#[derive(Serialize)]
-struct SetVisibleSize {
-    width: u16,
-    height: u16,
-}
-
-impl Method for SetVisibleSize {
-    fn identifier(&self) -> MethodId {
-        "Emulation.setVisibleSize".into()
-    }
-}
-
-impl Command for SetVisibleSize {
-    type Response = Value;
 }

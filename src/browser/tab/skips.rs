@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::page::AddScriptToEvaluateOnNewDocumentParams;
-
+use crate::browser::cdp::commands;
 use crate::browser::cdp::{Link, Purpose, SessionId};
 use crate::recorder::Recorder;
 
@@ -27,7 +26,7 @@ impl Skips {
     /// For a session in which a document is on its way. The script that was added last has the last word.
     pub fn tell_new_documents(&mut self, link: &mut Link, session: &SessionId, recorder: &Recorder) {
         if !self.total.is_zero() && self.told.insert(session.clone(), self.total) != Some(self.total) {
-            let script = AddScriptToEvaluateOnNewDocumentParams::new(recorder.clock_setter(self.total));
+            let script = commands::add_start_script(&recorder.clock_setter(self.total), None);
             link.send(session, script, Purpose::StartScript);
         }
     }

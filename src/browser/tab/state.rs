@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chromiumoxide::cdp::browser_protocol::page::ScriptIdentifier;
-use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
-
 use super::drawing::Drawing;
 use super::residue::Residue;
 use super::skips::Skips;
 use super::{Context, RequestPolicy};
+use crate::browser::cdp::commands;
 use crate::browser::cdp::{BrowserLost, Link, SessionId};
 use crate::browser::collect::{Bodies, NetworkLog, Progress, RealmKey, SessionKind, VisitLog};
 use crate::capture::FrameId;
@@ -39,7 +37,7 @@ pub struct Tab {
     pub(in crate::browser) residue: Residue,
     pub(in crate::browser) skips: Skips,
     /// What runs in each new document of the page's own session.
-    pub(in crate::browser) start_scripts: Vec<ScriptIdentifier>,
+    pub(in crate::browser) start_scripts: Vec<String>,
     /// The probe's execution context beside each realm that has one.
     pub(in crate::browser) probes: HashMap<RealmKey, i64>,
     /// The first set-up command that the page's own session refused, and why.
@@ -50,7 +48,7 @@ impl Drop for Tab {
     fn drop(&mut self) {
         // Disposing of the context closes its tabs, unless others keep it for its state.
         if Arc::strong_count(&self.context) > 1 {
-            self.link.connection.notify(None, CloseTargetParams::new(self.frame.clone()));
+            self.link.connection.notify(None, commands::close_target(&self.frame));
         }
     }
 }

@@ -1,13 +1,11 @@
 //! Fetches a file through the browser, so that cookies, proxy, headers, TLS and the private-address
 //! guard work as they do for pages. It is a navigation whose response never reaches the tab.
 
-use chromiumoxide::cdp::browser_protocol::fetch::{FailRequestParams, TakeResponseBodyAsStreamParams};
-use chromiumoxide::cdp::browser_protocol::io::{CloseParams, ReadParams};
-use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
 use url::Url;
 
 use super::recycle::park;
 use crate::browser::cdp::BrowserLost;
+use crate::browser::cdp::commands;
 use crate::browser::cdp::protocol::{Bytes, RequestPaused, Stream};
 use crate::browser::clock;
 use crate::browser::tab::Tab;
@@ -84,19 +82,19 @@ pub async fn download_for(
         hops: tab.policy.redirects.iter().chain([&paused]).map(hop_of).collect(),
     };
     tab.progress.navigating = false;
-    let take = TakeResponseBodyAsStreamParams::new(paused.request_id.clone());
+    let take = commands::take_body_as_stream(&paused.request_id);
     let mut is_whole = false;
     if let Ok(Stream { stream }) = tab.call(take, deadline).await? {
         while !is_whole && !download.cut_short {
-            let read = ReadParams { size: Some(CHUNK_BYTES), ..ReadParams::new(stream.clone()) };
+            let read = commands::read_stream(&stream, CHUNK_BYTES);
             let Ok(chunk) = tab.call::<Bytes>(read, deadline).await? else { break };
             is_whole = chunk.eof;
             download.bytes.extend(chunk.decode().unwrap_or_default());
             download.cut_short = download.bytes.len() > limit;
         }
-        tab.link.tell_page(CloseParams::new(stream));
+        tab.link.tell_page(commands::close_stream(&stream));
     }
-    tab.link.tell_page(FailRequestParams::new(paused.request_id, ErrorReason::Aborted));
+    tab.link.tell_page(commands::fail_request(&paused.request_id, "Aborted"));
     tab.wait(deadline, |tab| tab.progress.failure.is_some()).await?;
     if paused.request.url.parse().is_ok_and(|last| tab.policy.has_trespassed(&last)) {
         return Err(Failure::PrivateAddress { url: paused.request.url }.into());

@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::emulation::SetScriptExecutionDisabledParams;
-use chromiumoxide::cdp::browser_protocol::fetch;
-use chromiumoxide::cdp::browser_protocol::page::StopLoadingParams;
-use chromiumoxide::cdp::js_protocol::runtime::TerminateExecutionParams;
 use serde_json::json;
 
 use super::screenshot::screenshot;
+use crate::browser::cdp::commands;
 use crate::browser::cdp::{BrowserLost, CallId, Purpose};
 use crate::browser::clock;
 use crate::browser::collect::{RealmKey, ask_for_definitions};
@@ -27,7 +24,7 @@ const TRANSFER_LIMIT: Duration = Duration::from_secs(10);
 pub async fn finish(tab: &mut Tab) -> Result<Option<Snapshot>, BrowserLost> {
     let is_runaway = matches!(tab.progress.failure, Some(Failure::TooLarge { .. } | Failure::NavigationLoop { .. }));
     if tab.progress.navigating || is_runaway {
-        tab.link.tell_page(StopLoadingParams::default());
+        tab.link.tell_page(commands::stop_loading());
     }
     let Some(top) = tab.log.top_realm().filter(|_| !tab.log.is_closed()) else { return Ok(None) };
     if matches!(tab.progress.failure, Some(Failure::TooLarge { .. })) {
@@ -79,7 +76,7 @@ async fn free_threads(tab: &mut Tab, pings: &[(RealmKey, CallId)]) -> Result<boo
             return Ok(true);
         }
         for session in sessions {
-            tab.link.tell(&session, TerminateExecutionParams::default());
+            tab.link.tell(&session, commands::terminate_script());
             match session == tab.link.page {
                 true => tab.progress.fail(Failure::Unresponsive),
                 false => tab.log.end_early("a script in a frame or worker ran without end and was stopped"),
@@ -105,11 +102,11 @@ pub async fn conclude(tab: &mut Tab, capture: &mut Capture, loaded: bool) -> Res
     if tab.settings().screenshot && capture.snapshot.is_some() {
         // The page's scripts outlast its graph, so nothing more may reach a server.
         tab.policy.holds_all = true;
-        tab.sessions.keys().for_each(|session| tab.link.tell(session, fetch::EnableParams::default()));
+        tab.sessions.keys().for_each(|session| tab.link.tell(session, commands::pause_every_request()));
         capture.screenshot = screenshot(tab, clock::now() + READ_LIMIT).await?;
     }
     // What a page does from here on would be in no graph, and could reach the next page.
-    tab.link.tell_page(SetScriptExecutionDisabledParams::new(true));
+    tab.link.tell_page(commands::disable_scripts(true));
     let timed_out = Failure::TimedOut { seconds: tab.settings().timeout.as_secs_f64() };
     if tab.progress.crashed {
         tab.progress.failure = Some(Failure::Crashed);

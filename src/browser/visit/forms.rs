@@ -1,10 +1,10 @@
 //! Types marked values into a page's fields, key by key, and submits nothing.
 
-use chromiumoxide::cdp::browser_protocol::input::DispatchKeyEventType::{KeyDown, KeyUp};
 use serde_json::json;
 
 use super::probing::Prober;
 use crate::browser::cdp::BrowserLost;
+use crate::browser::cdp::commands::KeyAction::{KeyDown, KeyUp};
 use crate::capture::TYPED_VALUES;
 
 const MAX_FIELDS: usize = 20;

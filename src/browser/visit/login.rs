@@ -1,6 +1,5 @@
 //! Runs the steps of `--login`, and gives the cookies and storage that they leave.
 
-use chromiumoxide::cdp::browser_protocol::storage::GetCookiesParams;
 use serde_json::json;
 use url::Url;
 
@@ -8,6 +7,7 @@ use super::finish::finish;
 use super::idle::let_react;
 use super::probing::Prober;
 use super::steps::run_steps;
+use crate::browser::cdp::commands;
 use crate::browser::cdp::protocol::{Jar, JarCookie};
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT};
 use crate::browser::clock;
@@ -46,7 +46,7 @@ pub async fn log_in(tab: &mut Tab, url: &Url) -> Result<Result<(Session, Capture
             storage.extend(stored.map(|stored| (stored.origin.clone(), stored)));
         }
     }
-    let call = tab.link.ask_browser(GetCookiesParams { browser_context_id: Some(tab.context.id.clone()) });
+    let call = tab.link.ask_browser(commands::get_cookies(&tab.context.id));
     tab.wait_for(COMMAND_LIMIT, |tab| tab.link.answered(&[call])).await?;
     let cookies =
         tab.link.take_reply::<Jar>(call).map_err(|_| BrowserLost)?.cookies.into_iter().map(cookie_from).collect();

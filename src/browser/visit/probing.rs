@@ -2,16 +2,10 @@
 
 use std::time::Instant;
 
-use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, GetFrameOwnerParams, ResolveNodeParams};
-use chromiumoxide::cdp::browser_protocol::dom_snapshot::CaptureSnapshotParams;
-use chromiumoxide::cdp::browser_protocol::input::{
-    DispatchKeyEventParams, DispatchKeyEventType, DispatchMouseEventParams, DispatchMouseEventType, MouseButton,
-};
-use chromiumoxide::cdp::browser_protocol::page::CreateIsolatedWorldParams;
-use chromiumoxide::cdp::js_protocol::runtime::{CallFunctionOnParams, EvaluateParams, ExecutionContextId};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::browser::cdp::commands::{self, Command, KeyAction};
 use crate::browser::cdp::protocol::{DomSnapshot, Evaluated, FrameOwner, IsolatedWorld, ResolvedNode};
 use crate::browser::cdp::{BrowserLost, SessionId};
 use crate::browser::collect::RealmKey;
@@ -58,7 +52,7 @@ impl Prober<'_> {
     async fn send<T: DeserializeOwned>(
         &mut self,
         session: &SessionId,
-        command: impl chromiumoxide::Command,
+        command: Command,
     ) -> Result<Option<T>, BrowserLost> {
         Ok(self.tab.call_in(session, command, self.deadline).await?.ok())
     }
@@ -69,12 +63,7 @@ impl Prober<'_> {
         context: i64,
         code: &str,
     ) -> Result<Option<T>, BrowserLost> {
-        let evaluate = EvaluateParams {
-            context_id: Some(ExecutionContextId::new(context)),
-            return_by_value: Some(true),
-            silent: Some(true),
-            ..EvaluateParams::new(code)
-        };
+        let evaluate = commands::evaluate_in(context, code).by_value();
         Ok(self.send(session, evaluate).await?.and_then(value_of))
     }
 
@@ -82,10 +71,7 @@ impl Prober<'_> {
         if let Some(context) = self.tab.probes.get(realm) {
             return Ok(Some(*context));
         }
-        let create = CreateIsolatedWorldParams {
-            world_name: Some("probe".into()),
-            ..CreateIsolatedWorldParams::new(frame.clone())
-        };
+        let create = commands::create_world(frame, "probe");
         let context = or_none!(self.send::<IsolatedWorld>(&realm.0, create).await?).execution_context_id;
         let code = format!("{}; probe.useRules({}); 0", *SOURCE, self.rules_for(frame));
         or_none!(self.evaluate::<Value>(&realm.0, context, &code).await?);
@@ -123,18 +109,10 @@ impl Prober<'_> {
         arguments: Value,
     ) -> Result<Option<T>, BrowserLost> {
         let (session, context) = (&window.1.0, or_none!(self.context_in(window).await?));
-        let resolve = ResolveNodeParams {
-            backend_node_id: Some(BackendNodeId::new(node)),
-            execution_context_id: Some(ExecutionContextId::new(context)),
-            ..Default::default()
-        };
+        let resolve = commands::resolve_node(node, Some(context));
         let object = or_none!(self.send::<ResolvedNode>(session, resolve).await?).object;
-        let call = CallFunctionOnParams {
-            object_id: object.object_id.map(Into::into),
-            return_by_value: Some(true),
-            silent: Some(true),
-            ..CallFunctionOnParams::new(format!("function () {{ return probe.{control}(this, ...{arguments}); }}"))
-        };
+        let function = format!("function () {{ return probe.{control}(this, ...{arguments}); }}");
+        let call = commands::call_on(&or_none!(object.object_id), &function).by_value();
         Ok(self.send(session, call).await?.and_then(value_of))
     }
 
@@ -144,8 +122,7 @@ impl Prober<'_> {
         let sessions: indexmap::IndexSet<_> = windows.iter().map(|(_, (session, _))| session).collect();
         for session in sessions {
             // An empty list of styles would be left out of the command, which needs it.
-            let snapshot =
-                self.send::<DomSnapshot>(session, CaptureSnapshotParams::new(vec!["display".into()])).await?;
+            let snapshot = self.send::<DomSnapshot>(session, commands::capture_dom()).await?;
             let DomSnapshot { documents, strings } = snapshot.unwrap_or_default();
             let is = |index: usize, text: &str| strings.get(index).is_some_and(|own| **own == *text);
             for document in documents {
@@ -168,7 +145,7 @@ impl Prober<'_> {
         let windows = self.windows();
         while let Some(parent) = self.tab.log.frame(&frame).map(|log| log.parent.clone()) {
             let outer = or_none!(windows.iter().find(|(other, _)| *other == parent));
-            let owner = or_none!(self.send::<FrameOwner>(&outer.1.0, GetFrameOwnerParams::new(frame)).await?);
+            let owner = or_none!(self.send::<FrameOwner>(&outer.1.0, commands::get_frame_owner(&frame)).await?);
             point = or_none!(self.ask_about(outer, owner.backend_node_id, "outOfFrame", json!(point)).await?);
             frame = parent;
         }
@@ -183,29 +160,23 @@ impl Prober<'_> {
         Ok(self.tab.control_result(call).unwrap_or_default())
     }
 
-    pub async fn input(&mut self, command: impl chromiumoxide::Command) -> Result<(), BrowserLost> {
+    pub async fn input(&mut self, command: Command) -> Result<(), BrowserLost> {
         self.tab.call::<Value>(command, self.deadline).await.map(drop)
     }
 
     /// Moves the pointer to a point of the top frame, and clicks this many times.
     pub async fn click(&mut self, (x, y): Point, clicks: i64) -> Result<(), BrowserLost> {
-        self.input(DispatchMouseEventParams::new(DispatchMouseEventType::MouseMoved, x, y)).await?;
+        self.input(commands::move_pointer(x, y)).await?;
         for count in 1..=clicks {
-            for kind in [DispatchMouseEventType::MousePressed, DispatchMouseEventType::MouseReleased] {
-                let event = DispatchMouseEventParams::new(kind, x, y);
-                self.input(DispatchMouseEventParams {
-                    button: Some(MouseButton::Left),
-                    click_count: Some(count),
-                    ..event
-                })
-                .await?;
+            for is_down in [true, false] {
+                self.input(commands::use_left_button(is_down, x, y, count)).await?;
             }
         }
         Ok(())
     }
 
     /// `key` is a `KeyboardEvent`'s.
-    pub async fn press(&mut self, key: &str, modifiers: i64, kind: DispatchKeyEventType) -> Result<(), BrowserLost> {
+    pub async fn press(&mut self, key: &str, modifiers: i64, kind: KeyAction) -> Result<(), BrowserLost> {
         const CODES: [(&str, i64); 14] = [
             ("Backspace", 8),
             ("Tab", 9),
@@ -229,13 +200,8 @@ impl Prober<'_> {
             .filter(char::is_ascii_alphanumeric)
             .map(|letter| letter.to_ascii_uppercase() as i64);
         let text = if key == "Enter" { Some("\r") } else { Some(key).filter(|key| key.chars().count() == 1) };
-        self.input(DispatchKeyEventParams {
-            key: Some(key.into()),
-            text: text.filter(|_| kind == DispatchKeyEventType::KeyDown && modifiers & !SHIFT == 0).map(String::from),
-            modifiers: Some(modifiers),
-            windows_virtual_key_code: CODES.iter().find(|(name, _)| *name == key).map(|(_, code)| *code).or(letter),
-            ..DispatchKeyEventParams::new(kind)
-        })
-        .await
+        let text = text.filter(|_| kind == KeyAction::KeyDown && modifiers & !SHIFT == 0);
+        let code = CODES.iter().find(|(name, _)| *name == key).map(|(_, code)| *code).or(letter);
+        self.input(commands::use_key(kind, key, text, code, modifiers)).await
     }
 }

@@ -2,16 +2,10 @@
 
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::emulation::SetScriptExecutionDisabledParams;
-use chromiumoxide::cdp::browser_protocol::network::ClearBrowserCacheParams;
-use chromiumoxide::cdp::browser_protocol::page::{
-    AddScriptToEvaluateOnNewDocumentParams, NavigateParams, RemoveScriptToEvaluateOnNewDocumentParams,
-    ResetNavigationHistoryParams,
-};
-use chromiumoxide::cdp::browser_protocol::storage::{ClearCookiesParams, ClearDataForOriginParams};
 use serde_json::Value;
 use url::Url;
 
+use crate::browser::cdp::commands;
 use crate::browser::cdp::{BrowserLost, Purpose};
 use crate::browser::clock;
 use crate::browser::tab::Tab;
@@ -28,15 +22,15 @@ pub async fn park(tab: &mut Tab) -> Result<bool, BrowserLost> {
     }
     // A blank page would spend several milliseconds on parsing the recorder.
     for script in std::mem::take(&mut tab.start_scripts) {
-        tab.link.tell_page(RemoveScriptToEvaluateOnNewDocumentParams::new(script));
+        tab.link.tell_page(commands::remove_start_script(&script));
     }
     tab.skips = Default::default();
     if !tab.progress.at_blank_page {
-        let _ = tab.call::<Value>(NavigateParams::new("about:blank"), deadline).await?;
+        let _ = tab.call::<Value>(commands::navigate("about:blank", None), deadline).await?;
         tab.wait(deadline, |tab| tab.progress.at_blank_page && (tab.progress.is_loaded() || tab.progress.commits == 0))
             .await?;
     }
-    let recorder = AddScriptToEvaluateOnNewDocumentParams::new(&tab.settings().recorder().source);
+    let recorder = commands::add_start_script(&tab.settings().recorder().source, None);
     tab.link.send(&tab.link.page.clone(), recorder, Purpose::StartScript);
     let has_recorder = tab.wait(deadline, |tab| !tab.start_scripts.is_empty()).await?;
     Ok(has_recorder && tab.progress.at_blank_page && !tab.progress.crashed)
@@ -49,20 +43,20 @@ pub async fn recycle(mut tab: Tab, next: &Url) -> Option<Tab> {
     if is_unfit(&tab) || !park(&mut tab).await.ok()? || is_unfit(&tab) {
         return None;
     }
-    let mut calls = vec![tab.link.ask_page(SetScriptExecutionDisabledParams::new(false))];
+    let mut calls = vec![tab.link.ask_page(commands::disable_scripts(false))];
     if tab.settings().screenshot {
         calls.push(tab.link.ask_page(tab.policy.interception()));
     }
     if !keeps_state {
-        calls.push(tab.link.ask_page(ResetNavigationHistoryParams::default()));
-        let clear_cookies = ClearCookiesParams { browser_context_id: Some(tab.context.id.clone()) };
+        calls.push(tab.link.ask_page(commands::reset_history()));
+        let clear_cookies = commands::clear_cookies(&tab.context.id);
         calls.push(tab.link.ask_browser(clear_cookies));
         if let Some(origin) = tab.residue.origin.take() {
-            calls.push(tab.link.ask_page(ClearDataForOriginParams::new(origin.ascii_serialization(), "all")));
+            calls.push(tab.link.ask_page(commands::clear_origin(&origin.ascii_serialization())));
         }
         if std::mem::take(&mut tab.residue.cache_is_tainted) {
             tab.bodies.cache_cleared();
-            calls.push(tab.link.ask_page(ClearBrowserCacheParams::default()));
+            calls.push(tab.link.ask_page(commands::clear_cache()));
         }
     }
     tab.wait_for(CLEARING_LIMIT, |tab| tab.link.answered(&calls)).await.ok()?;

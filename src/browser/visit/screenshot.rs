@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotParams, GetLayoutMetricsParams, Viewport};
 use serde::Deserialize;
 
 use crate::browser::cdp::BrowserLost;
+use crate::browser::cdp::commands;
 use crate::browser::tab::Tab;
 
 const STRIP_HEIGHT: u32 = 8192;
@@ -33,26 +33,14 @@ struct Picture {
 /// A PNG as wide as the viewport, or none if the page cannot be painted in time.
 pub async fn screenshot(tab: &mut Tab, deadline: Instant) -> Result<Option<Vec<u8>>, BrowserLost> {
     let viewport = tab.settings().viewport;
-    let Ok(metrics) = tab.call::<LayoutMetrics>(GetLayoutMetricsParams::default(), deadline).await? else {
+    let Ok(metrics) = tab.call::<LayoutMetrics>(commands::get_layout_metrics(), deadline).await? else {
         return Ok(None);
     };
     let (width, height) =
         (u32::from(viewport.width), (metrics.css_content_size.height as u32).clamp(viewport.height.into(), MAX_HEIGHT));
     let mut strips = Vec::new();
     for top in (0..height).step_by(STRIP_HEIGHT as usize) {
-        let clip = Viewport {
-            x: 0.0,
-            y: top.into(),
-            width: width.into(),
-            height: STRIP_HEIGHT.min(height - top).into(),
-            scale: 1.0,
-        };
-        let capture = CaptureScreenshotParams {
-            clip: Some(clip),
-            capture_beyond_viewport: Some(true),
-            optimize_for_speed: Some(height > STRIP_HEIGHT),
-            ..Default::default()
-        };
+        let capture = commands::capture_strip(top, width, STRIP_HEIGHT.min(height - top), height > STRIP_HEIGHT);
         let picture = tab.call::<Picture>(capture, deadline).await?;
         match picture.ok().and_then(|picture| BASE64_STANDARD.decode(picture.data).ok()) {
             Some(strip) => strips.push(strip),

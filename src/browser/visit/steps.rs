@@ -2,14 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventType, InsertTextParams};
-use chromiumoxide::cdp::browser_protocol::page::NavigateParams;
-use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
 use serde_json::{Value, json};
 
 use super::forms::fill_forms;
 use super::idle::{let_react, wait_for_load, watch};
 use super::probing::{Point, Prober};
+use crate::browser::cdp::commands::{self, KeyAction};
 use crate::browser::cdp::protocol::Evaluated;
 use crate::browser::cdp::{BrowserLost, COMMAND_LIMIT, Purpose};
 use crate::browser::clock;
@@ -88,7 +86,7 @@ async fn try_action(prober: &mut Prober<'_>, action: &Action) -> Result<StepOutc
         Action::Hover { selectors } => return click(prober, selectors, 0).await,
         Action::Change { selectors, value, in_frame } => {
             match in_frames(prober, *in_frame, "enter", json!([selectors, value])).await? {
-                Some(way) if way == "type" => prober.input(InsertTextParams::new(value)).await?,
+                Some(way) if way == "type" => prober.input(commands::insert_text(value)).await?,
                 way => return Ok(done_if(way.is_some(), StepOutcome::NoSuchElement)),
             }
         }
@@ -96,12 +94,12 @@ async fn try_action(prober: &mut Prober<'_>, action: &Action) -> Result<StepOutc
             let scrolled = in_frames(prober, true, "scroll", json!([selectors, x, y])).await?;
             return Ok(done_if(scrolled.is_some(), StepOutcome::NoSuchElement));
         }
-        Action::KeyDown { key, modifiers } => prober.press(key, *modifiers, DispatchKeyEventType::KeyDown).await?,
-        Action::KeyUp { key, modifiers } => prober.press(key, *modifiers, DispatchKeyEventType::KeyUp).await?,
+        Action::KeyDown { key, modifiers } => prober.press(key, *modifiers, KeyAction::KeyDown).await?,
+        Action::KeyUp { key, modifiers } => prober.press(key, *modifiers, KeyAction::KeyUp).await?,
         Action::Navigate { url } => {
             let (tab, deadline) = (&mut *prober.tab, prober.deadline);
             let_react(tab, deadline).await?;
-            tab.link.send(&tab.link.page.clone(), NavigateParams::new(url.as_str()), Purpose::Navigation);
+            tab.link.send(&tab.link.page.clone(), commands::navigate(url.as_str(), None), Purpose::Navigation);
             tab.wait(deadline, |tab| !tab.link.owed().any(|(_, purpose)| matches!(purpose, Purpose::Navigation)))
                 .await?;
             return Ok(done_if(let_react(tab, deadline).await?, StepOutcome::Failed));
@@ -193,7 +191,7 @@ pub async fn recycled_lists(tab: &mut Tab) -> Result<Vec<(String, String)>, Brow
 
 /// Whether an expression throws. The tab must not have visited a page yet.
 pub async fn throws(tab: &mut Tab, expression: &str) -> Result<bool, BrowserLost> {
-    let evaluate = EvaluateParams::new(format!("void {expression}"));
+    let evaluate = commands::evaluate(&format!("void {expression}"));
     let evaluated = tab.call::<Evaluated>(evaluate, clock::now() + COMMAND_LIMIT).await?;
     Ok(evaluated.map_err(|_| BrowserLost)?.exception_details.is_some())
 }

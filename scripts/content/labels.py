@@ -7,6 +7,7 @@ from sets import Page, collapse, words
 
 # This many words in a row are rarely the same by chance.
 RUN = 4
+PROSE_CHARS, MUCH_CHARS = 100, 1500
 Label = tuple[float, float]
 
 
@@ -72,5 +73,19 @@ def label_by_snippets(page: Page, texts: list[str]) -> list[Label]:
     return labels
 
 
-def label(page: Page, texts: list[str]) -> list[Label]:
-    return (label_by_snippets if page.kind == "trafilatura" else label_by_content)(page, texts)
+def doubt_omissions(labels: list[Label], texts: list[str], styles: list[int]) -> list[Label]:
+    """The truth of a long page often stops early or skips sections, which would teach the model to do the same.
+    So where much prose is left out that has the style of the content, what is left out there does not count."""
+    prose = [index for index, text in enumerate(texts) if len(text) > PROSE_CHARS]
+    content = [index for index in prose if labels[index][0]]
+    uses = Counter(styles[index] for index in content)
+    omitted = [index for index in prose if not labels[index][0] and uses[styles[index]] >= 3 and index > content[0]]
+    if sum(len(texts[index]) for index in omitted) < MUCH_CHARS:
+        return labels
+    return [(0.0, 0.0) if omitted[0] <= index <= omitted[-1] and not own[0] else own for index, own in enumerate(labels)]
+
+
+def label(page: Page, texts: list[str], styles: list[int]) -> list[Label]:
+    if page.kind == "trafilatura":
+        return label_by_snippets(page, texts)
+    return doubt_omissions(label_by_content(page, texts), texts, styles)

@@ -152,12 +152,13 @@ fn record(page: Page) -> anyhow::Result<Vec<u8>> {
     Ok(format!("{facts}\n").into())
 }
 
-/// A line of JSON with the blocks' texts and the width of a row, and then the rows as 32-bit floats.
+/// A line of JSON with the blocks' texts and styles and the width of a row, and then the rows as 32-bit floats.
 fn blocks(page: Page) -> anyhow::Result<Vec<u8>> {
     let model: Model = serde_json::from_slice(&std::fs::read(page.model)?)?;
     let blocks = HtmlPageParser::describe_blocks(&page.html, &page.url, &model);
     let texts = Vec::from_iter(blocks.iter().map(|block| &block.text));
-    let head = json!({ "texts": texts, "width": blocks.first().map_or(0, |block| block.row.len()) });
+    let styles = Vec::from_iter(blocks.iter().map(|block| block.style));
+    let head = json!({ "texts": texts, "styles": styles, "width": blocks.first().map_or(0, |block| block.row.len()) });
     let numbers = blocks.iter().flat_map(|block| &block.row).flat_map(|number| number.to_le_bytes());
     Ok(format!("{head}\n").bytes().chain(numbers).collect())
 }

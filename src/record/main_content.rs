@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashSet;
 
-use self::blocks::{Layout, Sums};
+use self::blocks::{Block, Layout, Sums};
 use self::features::Measures;
 pub use self::forest::Model;
 use self::roles::Roles;
@@ -125,6 +125,8 @@ fn rows_for_second_pass(measures: &Measures, model: &Model) -> Vec<Vec<f32>> {
 
 pub struct BlockFacts {
     pub text: String,
+    /// It is the same for blocks whose markup is alike.
+    pub style: u64,
     /// What the second pass sees. The first sees its start.
     pub row: Vec<f32>,
 }
@@ -132,5 +134,10 @@ pub struct BlockFacts {
 pub fn describe_blocks(root: Part, content: &Content, model: &Model) -> Vec<BlockFacts> {
     let layout = lay_out(root, &[], |_| false);
     let rows = rows_for_second_pass(&Measures::new(&layout, content), model);
-    layout.blocks.iter().zip(rows).map(|(block, row)| BlockFacts { text: block.text.into(), row }).collect()
+    let facts = |(block, row): (&Block, _)| BlockFacts {
+        text: block.text.into(),
+        style: layout.holders[block.holder].style,
+        row,
+    };
+    layout.blocks.iter().zip(rows).map(facts).collect()
 }

@@ -19,6 +19,8 @@ const TABLE_ALLOWANCE: usize = 32 << 20;
 
 pub struct Outline<'a> {
     entries: Vec<Entry<'a>>,
+    /// Names and values. The parser's own forms of them take several steps to read, and most are read many times.
+    attributes: Vec<(&'a str, &'a str)>,
     /// White space is collapsed, and a line feed stands between blocks.
     pub text: String,
     /// Where in `text` the last `del` or the like ended.
@@ -33,6 +35,8 @@ struct Entry<'a> {
     node: NodeRef<'a, Node>,
     /// Empty for text.
     name: &'a str,
+    /// Into [`Outline::attributes`].
+    attributes: Range<usize>,
     parent: usize,
     /// The index after its last descendant.
     end: usize,
@@ -118,14 +122,14 @@ fn is_mute(name: &str) -> bool {
     )
 }
 
-fn hides_itself(element: &Element) -> bool {
+fn hides_itself(tag: &str, attributes: &[(&str, &str)]) -> bool {
     let hides = |style: &str| {
         let style = style.to_ascii_lowercase().replace(' ', "");
         // What is animated into view waits like this until it is scrolled to.
         style.contains("display:none") || style.contains("visibility:hidden") && !style.contains("animation")
     };
-    element.attrs().any(|(name, value)| name == "hidden" || name == "style" && hides(value))
-        || element.name() == "dialog" && element.attr("open").is_none()
+    attributes.iter().any(|&(name, value)| name == "hidden" || name == "style" && hides(value))
+        || tag == "dialog" && attributes.iter().all(|(name, _)| *name != "open")
 }
 
 enum Step<'a> {
@@ -140,6 +144,7 @@ impl<'a> Outline<'a> {
         let looks = find_looks(html, &snapshot.styled);
         let mut outline = Self {
             entries: Vec::with_capacity(html.tree.nodes().len()),
+            attributes: Vec::new(),
             text: String::new(),
             struck_out_until: None,
             base: url.clone(),
@@ -161,7 +166,7 @@ impl<'a> Outline<'a> {
             match node.value() {
                 Node::Text(text) if !is_mute(outline.entries[parent].name) => outline.add_text(node, parent, text),
                 Node::Element(element) if honeypots.is_empty() || !honeypots.contains(&node.id()) => {
-                    outline.enter(node, parent, element.name(), looks.get(&node.id()).copied());
+                    outline.enter(node, parent, element, looks.get(&node.id()).copied());
                     steps.push(Step::Leave(index));
                     let before = steps.len();
                     if let Some(root) = shadow_root(node) {
@@ -205,10 +210,12 @@ impl<'a> Outline<'a> {
         }
     }
 
-    fn enter(&mut self, node: NodeRef<'a, Node>, parent: usize, name: &'a str, looks: Option<Looks>) {
+    fn enter(&mut self, node: NodeRef<'a, Node>, parent: usize, element: &'a Element, looks: Option<Looks>) {
+        let (name, first) = (element.name(), self.attributes.len());
         self.separate(name);
-        let is_hidden = node.value().as_element().is_some_and(hides_itself);
-        self.entries.push(Entry { node, name, parent, end: 0, text: self.text.len()..0, is_hidden, looks });
+        self.attributes.extend(element.attrs());
+        let (attributes, is_hidden) = (first..self.attributes.len(), hides_itself(name, &self.attributes[first..]));
+        self.entries.push(Entry { node, name, attributes, parent, end: 0, text: self.text.len()..0, is_hidden, looks });
     }
 
     fn leave(&mut self, index: usize) {
@@ -238,6 +245,7 @@ impl<'a> Outline<'a> {
         self.entries.push(Entry {
             node,
             name: "",
+            attributes: 0..0,
             parent,
             end: self.entries.len() + 1,
             text: start..self.text.len(),
@@ -273,8 +281,7 @@ impl<'a> Part<'a> {
     }
 
     pub fn attrs(self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let attrs = self.node().value().as_element().map_or(&[][..], |element| &element.attrs);
-        attrs.iter().map(|(name, value)| (&*name.local, &**value))
+        self.outline.attributes[self.entry().attributes.clone()].iter().copied()
     }
 
     pub fn attr_text(self, name: &str) -> String {

@@ -49,9 +49,10 @@ pub fn default_logins(document: &Html, title: &str) -> Vec<DefaultLogin> {
     if document.tree.nodes().len() > MAX_PANEL_NODES {
         return Vec::new();
     }
-    // A title that has been compiled is the cheaper test, and one that has not is the dearer.
+    // The title is the cheaper test, unless its pattern has yet to be compiled and the page is tiny.
+    let is_tiny = document.tree.nodes().len() < MAX_PANEL_NODES / 4;
     let holds = |markers: &Vec<Marker>| {
-        markers.iter().all(|marker| marker.pattern.get().is_none_or(|pattern| pattern.is_match(title)))
+        markers.iter().all(|marker| is_tiny && marker.pattern.get().is_none() || marker.holds_for_title(title))
             && markers.iter().all(|marker| marker.holds_for_elements(document))
             && markers.iter().all(|marker| marker.holds_for_title(title))
     };

@@ -10,12 +10,23 @@ use crate::record::Content;
 
 /// How many of the holders around a block are described.
 const LEVELS: usize = 4;
+/// Beyond these, one distance is as good as another.
+const NEAR_BYTES: f32 = 3500.0;
+const NEAR_BLOCKS: f32 = 35.0;
 const ROOM_FOR_COLUMNS: usize = 200;
 const TAGS: [&str; 12] =
     ["div", "p", "li", "td", "table", "pre", "blockquote", "dt", "dd", "figcaption", "summary", "a"];
 
 fn share(part: f32, whole: f32) -> f32 {
     part / whole.max(1.0)
+}
+
+/// Where an amount stands in a total, from 0 to 1. All the middle of a long text is at a half, as a manual's hundredth
+/// paragraph is no less its content than the tenth.
+fn place(before: f32, total: f32) -> f32 {
+    let ends = total.min(2.0 * NEAR_BYTES);
+    let after = total - before;
+    if before < after { share(before, ends).min(0.5) } else { 1.0 - share(after, ends).min(0.5) }
 }
 
 fn flag(is_set: bool) -> f32 {
@@ -154,8 +165,8 @@ impl<'a> Measures<'a> {
     /// How far a block is from a range of others: below 0 before it, 0 in it, and above 0 after it.
     fn distance(&self, at: usize, range: &Range<usize>) -> f32 {
         match at < range.start {
-            true => -self.bytes.over(&(at..range.start)),
-            false => self.bytes.over(&(range.end..range.end.max(at + 1))),
+            true => -self.bytes.over(&(at..range.start)).min(NEAR_BYTES),
+            false => self.bytes.over(&(range.end..range.end.max(at + 1))).min(NEAR_BYTES),
         }
     }
 
@@ -207,12 +218,10 @@ impl<'a> Measures<'a> {
             row.extend(bits(passed, 2));
 
             let title = self.title.unwrap_or_default();
-            row.extend([at as f32 - title as f32, self.distance(at, &(title..title + 1))]);
-            row.extend([
-                share(self.bytes.over(&(0..at)), self.bytes.total()),
-                share(self.prose.over(&(0..at)), self.prose.total()),
-            ]);
-            row.push(share(self.prose.over(&(title..title.max(at))), self.prose.total()));
+            row.push((at as f32 - title as f32).clamp(-NEAR_BLOCKS, NEAR_BLOCKS));
+            row.push(self.distance(at, &(title..title + 1)));
+            let before = [(&self.bytes, 0..at), (&self.prose, 0..at), (&self.prose, title..title.max(at))];
+            row.extend(before.map(|(sums, blocks)| place(sums.over(&blocks), sums.total())));
             row.extend(cores.map(|core| self.distance(at, core)));
             row.push(self.surroundings(at).iter().position(|around| around.contains(&title)).unwrap_or(LEVELS) as f32);
             for other in [at.wrapping_sub(1), at + 1] {
@@ -289,10 +298,7 @@ impl<'a> Measures<'a> {
             }
             row.extend([share(peer_kept[at], peer_bytes[at]), share(peer_kept[at], kept.total())]);
             row.extend(cores.map(|core| self.distance(at, core)));
-            row.extend([
-                share(kept.over(&(0..at)), kept.total()),
-                share(kept.over(&(at + 1..usize::MAX)), kept.total()),
-            ]);
+            row.extend([0..at, at + 1..usize::MAX].map(|side| place(kept.over(&side), kept.total())));
             row.extend([kept.total(), mean(cores[1])]);
         }
     }

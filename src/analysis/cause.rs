@@ -160,7 +160,10 @@ impl<'a> Analysis<'a> {
                 match self.scripts.get(&node).map(|script| script.url).filter(|url| !url.is_empty()) {
                     Some(url) => format!("script {}", shortened(url, 300)),
                     None => {
-                        let words: Vec<_> = graph[node].text(Key::Source).split_whitespace().take(20).collect();
+                        // Minified code can be one word of a megabyte, and each of its thousands of actions names it.
+                        let source = graph[node].text(Key::Source).trim_start();
+                        let start = &source[..source.floor_char_boundary(500)];
+                        let words: Vec<_> = start.split_whitespace().take(20).collect();
                         let kind = Some(graph[node].text(Key::ScriptType))
                             .filter(|kind| *kind != "unknown")
                             .unwrap_or("handler");

@@ -5,7 +5,7 @@ mod held;
 mod identifiers;
 mod sent;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use encodings::{Layers, digests_in, hashes_among};
 use foldhash::HashMap;
 use held::{Held, Holdings, Item};
@@ -43,7 +43,11 @@ struct Sighting {
 /// Each token's sightings, in the order of `tokens`.
 fn search<'s>(tokens: &IndexSet<&str>, sent: impl Iterator<Item = (usize, &'s Sent<'s>)>) -> Vec<Vec<Sighting>> {
     let (mut sightings, mut digests) = (vec![Vec::new(); tokens.len()], HashMap::<_, Vec<_>>::default());
-    let searcher = AhoCorasick::new(tokens).expect("tokens are short and few");
+    // A DFA would take longer to build than a page's traffic takes to search.
+    let searcher = AhoCorasick::builder()
+        .kind(Some(AhoCorasickKind::ContiguousNFA))
+        .build(tokens)
+        .expect("tokens are short and few");
     let mut count = 0;
     for (index, each) in sent {
         if count > MAX_SIGHTINGS {

@@ -21,7 +21,9 @@ fn both_browsers_give_the_same_answers() {
     let [shell, full] = both_browsers().map(|browser| {
         let (scan, site) = visit(&browser, &[]);
         let headers = |seen: &Seen| ["cookie", "accept-language", "user-agent", "sec-ch-ua"].map(|name| seen.header(name).to_owned());
-        let requests = sorted(site.log().iter().map(|seen| format!("{}{} {:?}", seen.host, seen.path, headers(seen))).collect());
+        let mut requests = sorted(site.log().iter().map(|seen| format!("{}{} {:?}", seen.host, seen.path, headers(seen))).collect());
+        // On a slow machine, the browser has the time to check its service worker for an update.
+        requests.dedup_by(|one, other| one == other && one.contains("/service.js"));
         let listed = |query, key| sorted(column(&scan.query(query, &[]), key));
         let answers = json!({
             "facts": facts(&scan), "server": requests, "parties": scan.records[0]["third_parties"], "popups": scan.records[0]["blocked_popups"],

@@ -32,6 +32,21 @@ fn an_article_keeps_its_form_and_loses_what_stands_around_it() {
 }
 
 #[test]
+fn a_manual_is_kept_to_its_end_however_long_it_is() {
+    let prose = "This option sets how many entries the cache keeps. A larger value takes more memory, and saves time. ";
+    let section = |number| {
+        let option = format!("<dl><dt><code>--option-{number}</code></dt><dd><p>{}</p></dd></dl>", prose.repeat(3));
+        format!("<div class=sect1><h2>Section {number}</h2><p>{}</p>{option}</div>", prose.repeat(2))
+    };
+    for count in [10, 100, 1000] {
+        let sections = String::from_iter((0..count).map(section));
+        let markdown = parse(&format!("<title>Manual</title><div><h1>Manual</h1>{sections}</div>")).markdown;
+        let kept = ["## Section", "--option", "This option"].map(|text| markdown.matches(text).count());
+        assert_eq!(kept, [count, count, 5 * count]);
+    }
+}
+
+#[test]
 fn a_shop_a_forum_and_a_front_page_keep_each_item() {
     let items: [fn(usize) -> String; 4] = [
         |n| {

@@ -87,6 +87,16 @@ fn workers_of_each_kind_are_recorded() {
 }
 
 #[test]
+fn a_service_workers_script_has_its_request_even_if_that_leaves_before_we_listen() {
+    let page = include_str!("../pages/requests/many-service-workers.html");
+    let site = Site::new(
+        move |seen| if seen.path == "/" { ok(page) } else { ok("").header("content-type", "text/javascript") },
+    );
+    let graph = record(&site, &["--wait-for", "#done"]);
+    assert_eq!(graph.matching("app > request start").len(), 20);
+}
+
+#[test]
 fn an_element_that_loaded_nothing_takes_no_request() {
     let page = include_str!("../pages/requests/element-loaded-nothing-takes.html");
     let graph = record(&site_with(page, vec![("/twice.js", ok("1").header("cache-control", "no-store"))]), &[]);

@@ -150,7 +150,7 @@ commands! {
     describe_node(node: i64) = "DOM.describeNode" { "backendNodeId": node }
     resolve_node(node: i64, context: Option<i64>) = "DOM.resolveNode" { "backendNodeId": node, "executionContextId": context }
     get_listeners(object: &str) = "DOMDebugger.getEventListeners" { "objectId": object }
-    capture_dom() = "DOMSnapshot.captureSnapshot" { "computedStyles": ["display"] }
+    capture_dom() = "DOMSnapshot.captureSnapshot" { "computedStyles": [] }
 
     enable_runtime() = "Runtime.enable" {}
     set_stack_depth(depth: i64) = "Runtime.setMaxCallStackSizeToCapture" { "size": depth }

@@ -43,6 +43,8 @@ pub struct NetworkLog {
     /// Requests that the browser made for itself, and that were stopped.
     pub left_out: HashSet<String>,
     holding: HashMap<String, Hold>,
+    /// The URL of each service worker, by the id of the request for its script.
+    service_workers: HashMap<String, String>,
     /// The true URL and the rule, by the URL that a blocked WebSocket was sent to.
     blocked_sockets: HashMap<String, (String, String)>,
     /// Turns the browser's monotonic seconds into wall-clock ones. As with the recorder's clock, it is set once
@@ -62,6 +64,14 @@ impl NetworkLog {
 
     pub fn release(&mut self, request: &str) {
         self.holding.remove(request);
+    }
+
+    /// A worker's own script is requested under its target's id, and nothing says when it has come.
+    pub fn target_attached(&mut self, target: &protocol::TargetInfo) {
+        self.release(&target.target_id);
+        if target.r#type == "service_worker" {
+            self.service_workers.insert(target.target_id.clone(), target.url.clone());
+        }
     }
 
     pub fn release_frame(&mut self, frame: &str) {
@@ -280,7 +290,26 @@ impl NetworkEvent<'_> {
         };
     }
 
+    /// The browser asks for a service worker's script before the worker has a realm, and mostly before we listen.
+    /// So we may first hear of that request as it is answered or fails.
+    fn complete_start(&mut self, id: &str, timestamp: f64) -> Option<()> {
+        let url = self.network.service_workers.remove(id)?;
+        if self.network.started(id).is_none() {
+            self.on_request(RequestWillBeSent {
+                request_id: id.into(),
+                request: protocol::Request { url, method: "GET".into(), ..Default::default() },
+                r#type: ResourceKind::Script,
+                timestamp,
+                wall_time: timestamp + self.network.clock_offset,
+                ..Default::default()
+            });
+        }
+        self.network.started(id)?.exchange.worker = self.log.worker_realm(self.session);
+        Some(())
+    }
+
     fn on_response(&mut self, event: ResponseReceived) -> Option<()> {
+        self.complete_start(&event.request_id, event.timestamp);
         let at = self.network.wall_time(event.timestamp);
         let request = self.network.started(&event.request_id)?;
         let hop = request.exchange.hops.last_mut().filter(|hop| hop.response.is_none())?;
@@ -329,6 +358,7 @@ impl NetworkEvent<'_> {
     }
 
     fn on_failed(&mut self, event: RequestEvent) -> Option<()> {
+        self.complete_start(&event.request_id, event.timestamp);
         let at = self.network.wall_time(event.timestamp);
         self.network.release(&event.request_id);
         let request = self.network.started(&event.request_id)?;

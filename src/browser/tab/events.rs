@@ -114,10 +114,9 @@ impl Tab {
     }
 
     fn on_attached(&mut self, attached: protocol::Attached) {
-        let protocol::TargetInfo { r#type, url, target_id, .. } = attached.target_info;
+        self.network.target_attached(&attached.target_info);
+        let protocol::TargetInfo { r#type, url, .. } = attached.target_info;
         self.residue.spoilt |= r#type != "worker";
-        // A worker's own script is requested under its target's id, and nothing says when it has come.
-        self.network.release(&target_id);
         self.progress.activity += 1;
         let kind = match &*r#type {
             "iframe" => SessionKind::Frame,

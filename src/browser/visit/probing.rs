@@ -121,7 +121,6 @@ impl Prober<'_> {
         let (windows, mut count) = (self.windows(), 0);
         let sessions: indexmap::IndexSet<_> = windows.iter().map(|(_, (session, _))| session).collect();
         for session in sessions {
-            // An empty list of styles would be left out of the command, which needs it.
             let snapshot = self.send::<DomSnapshot>(session, commands::capture_dom()).await?;
             let DomSnapshot { documents, strings } = snapshot.unwrap_or_default();
             let is = |index: usize, text: &str| strings.get(index).is_some_and(|own| **own == *text);

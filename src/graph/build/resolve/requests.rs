@@ -62,7 +62,11 @@ impl<'a> Requests<'a> {
                     Requester::new(Attribution::Known(Actor::Parser), Role::Referred)
                 }
                 Some(scope) => resolver.requester_of(exchange, scope),
-                None => Requester::new(Attribution::Unknown, Role::Plain),
+                // Such as that for the script of a service worker which never started.
+                None => {
+                    let intents = Vec::from_iter(index.intents.anywhere(&Want::url(exchange.url())));
+                    Requester::new(resolver.caller_of(exchange, &intents), Role::Plain)
+                }
             };
             resolver.requests.requesters.push(requester);
             for url in exchange.hops[1..].last().map(|hop| &*hop.url).into_iter().chain([exchange.url()]) {

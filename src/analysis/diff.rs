@@ -6,8 +6,6 @@ mod facts;
 use std::collections::BTreeMap;
 
 pub use change::{Change, How, Kind, Trigger};
-use facts::Page;
-use imara_diff::{Algorithm, Diff, InternedInput};
 
 use crate::scan::{Meta, Scan, ScanError};
 use crate::text::shortened;
@@ -40,7 +38,7 @@ pub fn diff(old: &(Scan, Meta), new: &(Scan, Meta)) -> Result<Vec<Change>, ScanE
                 note(Kind::Page, How::Changed, &format!("{} → {}", before.status, page.status), &[])
             }
             Some(before) if before.text != page.text => {
-                note(Kind::Page, How::Changed, &describe_edit(before, page), &[])
+                note(Kind::Page, How::Changed, &describe_edit(&before.text, &page.text), &[])
             }
             Some(_) => {}
         }
@@ -70,14 +68,23 @@ pub fn diff(old: &(Scan, Meta), new: &(Scan, Meta)) -> Result<Vec<Change>, ScanE
     Ok(changes)
 }
 
-fn describe_edit(before: &Page, after: &Page) -> String {
-    let input = InternedInput::new(&*before.text, &*after.text);
-    let edit = Diff::compute(Algorithm::Histogram, &input);
-    let [added, removed] = [(&input.after, true), (&input.before, false)].map(|(lines, is_after)| {
-        let changed =
-            (0..).zip(lines).filter(|(at, _)| if is_after { edit.is_added(*at) } else { edit.is_removed(*at) });
-        Vec::from_iter(changed.map(|(_, line)| input.interner[*line].trim()).filter(|line| !line.is_empty()))
-    });
-    let sample = added.first().or(removed.first()).map(|line| shortened(line, 80));
-    format!("+{} −{} lines: {}", added.len(), removed.len(), sample.unwrap_or_default())
+/// The lines of a text that the other has fewer of. A shortest edit would take time by the square of a page's length.
+fn surplus_lines<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
+    let mut unmatched = foldhash::HashMap::<_, usize>::default();
+    other.lines().for_each(|line| *unmatched.entry(line.trim()).or_default() += 1);
+    let mut is_matched =
+        |line: &str| unmatched.get_mut(line).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+    text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_matched(line)).collect()
+}
+
+fn describe_edit(before: &str, after: &str) -> String {
+    let (added, removed) = (surplus_lines(after, before), surplus_lines(before, after));
+    let sample = added.first().or(removed.first()).map_or("their order or spacing".into(), |line| shortened(line, 80));
+    format!("+{} −{} lines: {sample}", added.len(), removed.len())
+}
+
+#[test]
+fn an_edit_counts_the_lines_that_came_and_went() {
+    assert_eq!(describe_edit("a\nb\nb\n\nc", "a\nb\nd\nd\nc"), "+2 −1 lines: d");
+    assert_eq!(describe_edit("a\nb", "b\na"), "+0 −0 lines: their order or spacing");
 }

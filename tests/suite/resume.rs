@@ -26,7 +26,16 @@ fn finished(desk: &Desk) -> usize {
 fn an_interrupted_scan_resumes_with_no_page_lost_doubled_or_loaded_again() {
     for (number, code) in [(libc::SIGINT, 130), (libc::SIGTERM, 143), (libc::SIGHUP, 129), (libc::SIGKILL, -1)] {
         let ((site, gate), desk) = (gated_site(), Desk::new());
-        let child = desk.spawn(&[&site.url("/1"), "--depth", "9", "--warc", "-j", "4", "--timeout", "100"]);
+        let mut command = desk.command(&[&site.url("/1"), "--depth", "9", "--warc", "-j", "4", "--timeout", "100"]);
+        // The tests may be running under `nohup`, which webvac would heed.
+        // SAFETY: `signal` is async-signal-safe.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            });
+        }
+        let child = command.spawn().unwrap();
         wait_until("five pages are done", || finished(&desk) == 5);
         let root = desk.scan_folder().unwrap();
         resume(&root, &[]).expect(3, "another webvac");

@@ -1,4 +1,4 @@
-//! The commands that we send. Types for the whole protocol would take an eighth of webvac's build.
+//! The commands that we send. Types for the whole protocol would be the largest library in a cold build.
 
 use serde_json::{Value, json};
 

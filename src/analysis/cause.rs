@@ -6,7 +6,7 @@ use petgraph::visit::EdgeRef;
 
 use super::joined::{Analysis, Drawn, Link, URL_ATTRIBUTES, edge_id};
 use crate::capture::ResourceKind;
-use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
+use crate::graph::{Edge, EdgeType, Key, Node, NodeIndex, NodeType};
 use crate::text::shortened;
 
 /// Real chains have under 40 links. With no limit, a page that is one long chain would cost its length squared.
@@ -14,6 +14,17 @@ pub const MAX_CHAIN: usize = 100;
 
 /// How the step before depends on this one, and this one.
 pub type Step = (&'static str, Link);
+
+fn script_name(script: &Node, url: &str) -> String {
+    if !url.is_empty() {
+        return format!("script {}", shortened(url, 300));
+    }
+    // Minified code can be one word of a megabyte.
+    let source = script.text(Key::Source).trim_start();
+    let words: Vec<_> = source[..source.floor_char_boundary(500)].split_whitespace().take(20).collect();
+    let kind = Some(script.text(Key::ScriptType)).filter(|kind| *kind != "unknown").unwrap_or("handler");
+    format!("{kind} script `{}`", shortened(&words.join(" "), 50))
+}
 
 impl<'a> Analysis<'a> {
     /// What an edge's source stands for.
@@ -156,21 +167,10 @@ impl<'a> Analysis<'a> {
             Link::Request(index) => {
                 format!("{} request for {}", self.requests[index].kind_name(), self.requests[index].url())
             }
-            Link::Script(node) | Link::Relayed { by: node, .. } => {
-                match self.scripts.get(&node).map(|script| script.url).filter(|url| !url.is_empty()) {
-                    Some(url) => format!("script {}", shortened(url, 300)),
-                    None => {
-                        // Minified code can be one word of a megabyte, and each of its thousands of actions names it.
-                        let source = graph[node].text(Key::Source).trim_start();
-                        let start = &source[..source.floor_char_boundary(500)];
-                        let words: Vec<_> = start.split_whitespace().take(20).collect();
-                        let kind = Some(graph[node].text(Key::ScriptType))
-                            .filter(|kind| *kind != "unknown")
-                            .unwrap_or("handler");
-                        format!("{kind} script `{}`", shortened(&words.join(" "), 50))
-                    }
-                }
-            }
+            Link::Script(node) | Link::Relayed { by: node, .. } => match self.scripts.get(&node) {
+                Some(script) => script.name.get_or_init(|| script_name(&graph[node], script.url)).clone(),
+                None => script_name(&graph[node], ""),
+            },
             Link::Element(node, before) => {
                 let attributes = self.attributes(node, before);
                 let shown = ["id", "class", "name"]

@@ -82,6 +82,8 @@ pub struct Script<'a> {
     /// The host within that party.
     pub host: String,
     pub frame: Option<NodeIndex>,
+    /// Each of its thousands of actions can have a row that names it.
+    pub(super) name: OnceCell<String>,
     pub(super) is_library: OnceCell<bool>,
     /// Whether it replaces each kind of native.
     pub(super) wraps: [OnceCell<bool>; 4],

@@ -58,8 +58,8 @@ impl<'a> Analysis<'a> {
         let request = self.request_behind(node, url);
         let served_from = request.map_or(url, |request| self.requests[request].last_url());
         let host = host_of_text(served_from).or_else(behind).unwrap_or_else(|| self.host.clone());
-        let (is_library, wraps) = Default::default();
-        Script { url, request, party: self.party_at(&host), host, frame, is_library, wraps }
+        let (name, is_library, wraps) = Default::default();
+        Script { url, request, party: self.party_at(&host), host, frame, name, is_library, wraps }
     }
 
     /// One URL can redirect to another party each time, so this is the request that brought this very script.

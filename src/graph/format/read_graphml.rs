@@ -89,7 +89,7 @@ enum Field {
 #[derive(Default)]
 struct Parser {
     page: PageGraph,
-    fields: HashMap<String, Field>,
+    fields: HashMap<Vec<u8>, Field>,
     nodes: HashMap<u64, NodeIndex>,
     /// Kept until the end, as an edge may come before its nodes.
     edges: Vec<(u64, u64, Edge)>,
@@ -130,13 +130,13 @@ fn numbers_in<const N: usize>(tag: &BytesStart, names: [&str; N]) -> Result<[u64
 }
 
 /// The key, text and length of a leading `<data key="…">…</data>` that has nothing to unescape.
-fn plain_data(bytes: &[u8]) -> Option<(&str, &str, usize)> {
+fn plain_data(bytes: &[u8]) -> Option<(&[u8], &str, usize)> {
     let rest = bytes.strip_prefix(b"<data key=\"")?;
     let (key, rest) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_alphanumeric())?);
     let rest = rest.strip_prefix(b"\">")?;
     let (text, rest) = rest.split_at(memchr::memchr3(b'<', b'&', b'\r', rest)?);
     let length = bytes.len() - rest.strip_prefix(b"</data>")?.len();
-    Some((str::from_utf8(key).ok()?, str::from_utf8(text).ok()?, length))
+    Some((key, str::from_utf8(text).ok()?, length))
 }
 
 impl Parser {
@@ -152,7 +152,7 @@ impl Parser {
         Ok(())
     }
 
-    fn field_for(&self, key: &str) -> Result<Field, ReadError> {
+    fn field_for(&self, key: &[u8]) -> Result<Field, ReadError> {
         let undeclared = || invalid(format!("{} uses a key that is not declared", self.name()));
         self.fields.get(key).map_or_else(undeclared, |&field| Ok(field))
     }
@@ -161,7 +161,7 @@ impl Parser {
         self.depth += 1;
         self.text.clear();
         match (self.depth, tag.name().0) {
-            (4, "data") => self.field = self.field_for(&attribute(tag, "key")?)?,
+            (4, "data") => self.field = self.field_for(attribute(tag, "key")?.as_bytes())?,
             (3, name @ ("node" | "edge")) => {
                 (self.id, self.ends) = match name {
                     "edge" => {
@@ -178,7 +178,7 @@ impl Parser {
                     "timestamp" => Field::Timestamp,
                     name => Key::from_name(name).map_or(Field::Ignored, Field::Known),
                 };
-                self.fields.insert(attribute(tag, "id")?.into(), field);
+                self.fields.insert(attribute(tag, "id")?.as_bytes().into(), field);
             }
             (2, "graph") => self.has_graph = true,
             (1, name) if name != "graphml" => return invalid(format!("not a PageGraph: its root is <{name}>")),
@@ -236,19 +236,24 @@ impl Parser {
     fn close_item(&mut self) -> Result<(), ReadError> {
         // Each item gets a list of just its size, and the next one this one's room.
         let (id, timestamp, data) = (self.id, self.timestamp, Data(Vec::from_iter(self.data.drain(..))));
-        match (self.ends, NodeType::from_name(&self.kind), EdgeType::from_name(&self.kind)) {
-            (Some((source, target)), _, Some(kind)) => {
-                self.edges.push((source, target, Item { id, timestamp, kind, data }))
+        if let Some((source, target)) = self.ends {
+            self.edges.push((
+                source,
+                target,
+                Item { id, timestamp, kind: self.known_kind(EdgeType::from_name)?, data },
+            ));
+        } else {
+            let node = Item { id, timestamp, kind: self.known_kind(NodeType::from_name)?, data };
+            if self.nodes.insert(id, self.page.graph.add_node(node)).is_some() {
+                return invalid(format!("{} appears twice", self.name()));
             }
-            (None, Some(kind), _) => {
-                let index = self.page.graph.add_node(Item { id, timestamp, kind, data });
-                if self.nodes.insert(id, index).is_some() {
-                    return invalid(format!("{} appears twice", self.name()));
-                }
-            }
-            _ => return invalid(format!("{} has the unknown type `{}`", self.name(), self.kind)),
         }
         Ok(())
+    }
+
+    fn known_kind<T>(&self, from_name: impl Fn(&str) -> Option<T>) -> Result<T, ReadError> {
+        from_name(&self.kind)
+            .map_or_else(|| invalid(format!("{} has the unknown type `{}`", self.name(), self.kind)), Ok)
     }
 
     fn finish(mut self) -> Result<PageGraph, ReadError> {

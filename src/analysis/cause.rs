@@ -19,9 +19,7 @@ fn script_name(script: &Node, url: &str) -> String {
     if !url.is_empty() {
         return format!("script {}", shortened(url, 300));
     }
-    // Minified code can be one word of a megabyte.
-    let source = script.text(Key::Source).trim_start();
-    let words: Vec<_> = source[..source.floor_char_boundary(500)].split_whitespace().take(20).collect();
+    let words: Vec<_> = script.text(Key::Source).split_whitespace().take(20).collect();
     let kind = Some(script.text(Key::ScriptType)).filter(|kind| *kind != "unknown").unwrap_or("handler");
     format!("{kind} script `{}`", shortened(&words.join(" "), 50))
 }

@@ -82,7 +82,7 @@ pub struct Script<'a> {
     /// The host within that party.
     pub host: String,
     pub frame: Option<NodeIndex>,
-    /// Each of its thousands of actions can have a row that names it.
+    /// Finding it can mean reading a megabyte of minified code, and each of thousands of actions has a row with it.
     pub(super) name: OnceCell<String>,
     pub(super) is_library: OnceCell<bool>,
     /// Whether it replaces each kind of native.

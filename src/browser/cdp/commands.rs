@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-#[derive(Clone)]
 pub struct Command {
     pub method: &'static str,
     pub params: Value,

@@ -215,7 +215,8 @@ impl Connection {
 
     /// Sends a command. Its reply goes to `mailbox`, in order with the events before it.
     pub fn send(&self, session: Option<&SessionId>, command: Command, mailbox: Option<&Mailbox>) -> CallId {
-        let Command { method, params } = command;
+        // Written before the lock is taken, as the recorder's source is among the parameters for every page.
+        let (method, params) = (command.method, command.params.to_string());
         let session = session.map(|session| format!(r#","sessionId":{}"#, json!(session))).unwrap_or_default();
         let mut routes = self.routes();
         routes.last_call += 1;

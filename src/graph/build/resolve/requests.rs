@@ -62,11 +62,12 @@ impl<'a> Requests<'a> {
                     Requester::new(Attribution::Known(Actor::Parser), Role::Referred)
                 }
                 Some(scope) => resolver.requester_of(exchange, scope),
-                // Such as that for the script of a service worker which never started.
-                None => {
+                // The script of a service worker that never started belongs to no frame and no realm.
+                None if exchange.frame.is_none() && exchange.kind == ResourceKind::Script => {
                     let intents = Vec::from_iter(index.intents.anywhere(&Want::url(exchange.url())));
                     Requester::new(resolver.caller_of(exchange, &intents), Role::Plain)
                 }
+                None => Requester::new(Attribution::Unknown, Role::Plain),
             };
             resolver.requests.requesters.push(requester);
             for url in exchange.hops[1..].last().map(|hop| &*hop.url).into_iter().chain([exchange.url()]) {

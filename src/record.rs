@@ -5,6 +5,7 @@ mod byline;
 mod contacts;
 mod fields;
 mod furniture;
+mod html;
 mod main_content;
 mod markdown;
 mod model;
@@ -18,7 +19,8 @@ mod words;
 
 pub use builder::PageRecordBuilder;
 pub use fields::LAZY_ATTRIBUTES;
+pub use html::parse_html;
 pub use main_content::{BlockFacts, Model};
 pub use markdown::{destination as markdown_destination, escape as escape_markdown};
 pub use model::*;
-pub use parser::{CssExtractor, HtmlPageParser, ParsedPage, parse_html, readable_text};
+pub use parser::{CssExtractor, HtmlPageParser, ParsedPage, readable_text};

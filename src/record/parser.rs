@@ -6,6 +6,7 @@ use std::str::FromStr;
 use scraper::{ElementRef, Html, Selector};
 use url::Url;
 
+use super::html::parse_html;
 use super::main_content::{self, BlockFacts, Model, Selection};
 use super::outline::{Outline, Part};
 use super::status::{self, Barrier};
@@ -109,12 +110,6 @@ impl HtmlPageParser {
             content.targeted_data.entry(name.clone()).or_default().extend(document.select(selector).filter_map(value));
         }
     }
-}
-
-/// Reads no more tags than fit in a page's budget of memory. The graph of a page with more is partial too.
-pub fn parse_html(html: &str) -> Html {
-    const MAX_TAGS: usize = 1_000_000;
-    Html::parse_document(&html[..memchr::memchr_iter(b'<', html.as_bytes()).nth(MAX_TAGS).unwrap_or(html.len())])
 }
 
 /// The main content of what a page offers to browsers that run no scripts.

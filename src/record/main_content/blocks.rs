@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use foldhash::fast::FixedState;
 
-use super::roles::{ROLE_COUNT, Roles};
+use super::roles::{ROLE_COUNT, RoleReader, Roles};
 use crate::record::outline::{Part, is_block};
 use crate::record::tables::is_data_table;
 
@@ -103,14 +103,14 @@ impl<'a> Layout<'a> {
         };
         let mut layout = Self { holders: vec![holder], blocks: Vec::new(), pictures: Vec::new(), texts: Vec::new() };
         let mut open = vec![Open { element: root, holder: 0, marks: 0, inline_roles: None, is_whole: false }];
-        let (mut block, mut next) = (Block::default(), root.following());
+        let (mut block, mut next, mut names) = (Block::default(), root.following(), RoleReader::default());
         while let Some(part) = next {
             while let Some(left) = open.pop_if(|inner| !inner.element.contains(part)) {
                 layout.leave(&left, &mut block);
             }
             let around = &open[open.len() - 1];
             let has_content = part.children().next().is_some();
-            let roles = if has_content { Roles::of(part) } else { Roles::default() };
+            let roles = if has_content { names.roles_of(part) } else { Roles::default() };
             if is_left_out(part, roles) {
                 next = part.after();
                 continue;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::blocks::{Block, Layout, Mark, Sums};
 use super::roles::{PHRASE_COUNT, ROLE_COUNT, phrases_in};
@@ -13,6 +13,7 @@ const LEVELS: usize = 4;
 /// Beyond these, one distance is as good as another.
 const NEAR_BYTES: f32 = 3500.0;
 const NEAR_BLOCKS: f32 = 35.0;
+const MOST_TITLE_WORDS: usize = 50;
 const ROOM_FOR_COLUMNS: usize = 200;
 const TAGS: [&str; 12] =
     ["div", "p", "li", "td", "table", "pre", "blockquote", "dt", "dd", "figcaption", "summary", "a"];
@@ -51,6 +52,28 @@ fn prose(block: &Block) -> f32 {
     (block.bytes as f32 - 2.0 * linked(block) - LABEL_BYTES).max(0.0)
 }
 
+/// Digits, capitals, spaces, the marks of prose, and those of code.
+fn count_byte_kinds(text: &[u8]) -> [u16; 5] {
+    // Each count has 16 bits of one sum.
+    static ONES: [u128; 256] = {
+        let (mut ones, mut byte) = ([0; 256], 0);
+        while byte < 256 {
+            ones[byte] = match byte as u8 {
+                b'0'..=b'9' => 1,
+                b'A'..=b'Z' => 1 << 16,
+                b' ' => 1 << 32,
+                b'.' | b',' | b';' => 1 << 48,
+                b'|' | b'/' | b'{' | b'}' | b'<' | b'>' | b'=' | b'_' | b'@' => 1 << 64,
+                _ => 0,
+            };
+            byte += 1;
+        }
+        ones
+    };
+    let sum: u128 = text.iter().map(|byte| ONES[usize::from(*byte)]).sum();
+    std::array::from_fn(|kind| (sum >> (16 * kind)) as u16)
+}
+
 fn long_words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|character: char| !character.is_alphanumeric()).filter(|word| word.len() > 3)
 }
@@ -71,12 +94,12 @@ pub struct Measures<'a> {
     sections: Vec<Range<usize>>,
     /// The block that is most like the page's title.
     pub title: Option<usize>,
-    title_words: HashSet<String>,
+    title_words: Vec<&'a str>,
     about_page: Vec<f32>,
 }
 
 impl<'a> Measures<'a> {
-    pub fn new(layout: &'a Layout<'a>, content: &Content) -> Self {
+    pub fn new(layout: &'a Layout<'a>, content: &'a Content) -> Self {
         let blocks = &layout.blocks;
         let sums = |value: fn(&Block) -> f32| Sums::new(blocks.iter().map(value));
         let bytes = sums(|block| block.bytes as f32);
@@ -95,7 +118,7 @@ impl<'a> Measures<'a> {
             phrases: blocks.iter().map(|block| if block.bytes < 400 { phrases_in(block.text) } else { 0 }).collect(),
             sections: starts.windows(2).flat_map(|ends| (ends[0]..ends[1]).map(|_| ends[0]..ends[1])).collect(),
             title: None,
-            title_words: long_words(&content.title).map(str::to_ascii_lowercase).collect(),
+            title_words: long_words(&content.title).take(MOST_TITLE_WORDS).collect(),
             about_page: Vec::new(),
         };
         let likeness = |at: usize| {
@@ -110,12 +133,9 @@ impl<'a> Measures<'a> {
     }
 
     fn share_in_title(&self, text: &str) -> f32 {
-        let (mut known, mut all, mut lower) = (0.0, 0.0, String::new());
-        for word in long_words(text).take(12) {
-            word.clone_into(&mut lower);
-            lower.make_ascii_lowercase();
-            (known, all) = (known + flag(self.title_words.contains(&lower)), all + 1.0);
-        }
+        let is_known = |word: &str| self.title_words.iter().any(|own| own.eq_ignore_ascii_case(word));
+        let count = |(known, all), word| (known + flag(is_known(word)), all + 1.0);
+        let (known, all) = long_words(text).take(12).fold((0.0, 0.0), count);
         share(known, all)
     }
 
@@ -251,13 +271,9 @@ impl<'a> Measures<'a> {
         const SAMPLE_BYTES: usize = 300;
         let block = &self.layout.blocks[at];
         let sample = &block.text.as_bytes()[..block.text.len().min(SAMPLE_BYTES)];
-        let share_of = |is_counted: fn(&u8) -> bool| {
-            share(sample.iter().filter(|byte| is_counted(byte)).count() as f32, sample.len() as f32)
-        };
         row.extend([block.bytes as f32, block.parts.len() as f32, block.images as f32, block.fields as f32]);
         row.extend(block.marked.map(|bytes| share(bytes as f32, block.bytes as f32)));
-        row.extend([share_of(u8::is_ascii_digit), share_of(u8::is_ascii_uppercase), share_of(|byte| *byte == b' ')]);
-        row.extend([share_of(|byte| b".,;".contains(byte)), share_of(|byte| b"|/{}<>=_@".contains(byte))]);
+        row.extend(count_byte_kinds(sample).map(|count| share(f32::from(count), sample.len() as f32)));
         let is_cut_short = ["…", "...", "…]", "...]", "»", "→"].iter().any(|end| block.text.ends_with(end));
         row.extend(
             [
@@ -268,7 +284,8 @@ impl<'a> Measures<'a> {
             ]
             .map(flag),
         );
-        row.extend(TAGS.map(|tag| flag(self.layout.tag_of(at) == tag)));
+        let tag = self.layout.tag_of(at);
+        row.extend(bits(TAGS.iter().position(|other| *other == tag).map_or(0, |place| 1 << place), TAGS.len()));
         row.extend([f32::from(self.layout.heading_level(at)), self.share_in_title(block.text)]);
         row.extend(bits(self.phrases[at], PHRASE_COUNT));
     }

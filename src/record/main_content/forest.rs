@@ -2,10 +2,10 @@
 
 use serde::Deserialize;
 
-/// No tree is deeper, by the settings of its training.
-const DEPTH: usize = 7;
-/// Rows go down a tree side by side, so that the processor need not wait for each step.
-const LANES: usize = 8;
+/// Rows go down a tree together, as the bits of one number. Neighbouring blocks are alike, so they seldom part.
+type Rows = u64;
+const BATCH: usize = Rows::BITS as usize;
+type Column = [f32; BATCH];
 
 /// A column, a threshold, and the node to go to, or the one after that if the column is above the threshold. A leaf
 /// leads to itself, and has a vote.
@@ -18,22 +18,45 @@ pub struct Forest(Vec<Vec<Node>>);
 impl Forest {
     /// The chance, for each row, that its block is content.
     pub fn judge(&self, rows: &[Vec<f32>]) -> Vec<f32> {
-        let judge_some = |some: &[Vec<f32>]| {
-            let rows: [&[f32]; LANES] = std::array::from_fn(|lane| &*some[lane % some.len()]);
-            let mut votes = [0.0; LANES];
-            for tree in &self.0 {
-                let mut nodes = [&tree[0]; LANES];
-                for _ in 0..DEPTH {
-                    for (node, row) in nodes.iter_mut().zip(rows) {
-                        *node = &tree[usize::from(node.2) + usize::from(row[usize::from(node.0)] > node.1)];
-                    }
-                }
-                votes.iter_mut().zip(nodes).for_each(|(sum, leaf)| *sum += leaf.3);
+        let mut columns = vec![[0.0; BATCH]; rows.first().map_or(0, Vec::len)];
+        let judge_batch = |batch: &[Vec<f32>]| {
+            for (place, column) in columns.iter_mut().enumerate() {
+                column.iter_mut().zip(batch).for_each(|(value, row)| *value = row[place]);
             }
-            votes.into_iter().take(some.len()).map(|sum: f32| 1.0 / (1.0 + (-sum).exp()))
+            let mut votes = [0.0; BATCH];
+            self.0.iter().for_each(|tree| descend(tree, 0, Rows::MAX >> (BATCH - batch.len()), &columns, &mut votes));
+            votes.into_iter().take(batch.len()).map(|sum| 1.0 / (1.0 + (-sum).exp()))
         };
-        rows.chunks(LANES).flat_map(judge_some).collect()
+        rows.chunks(BATCH).flat_map(judge_batch).collect()
     }
+}
+
+/// Adds to each of these rows' votes that of the leaf where it ends.
+fn descend(tree: &[Node], mut at: usize, mut rows: Rows, columns: &[Column], votes: &mut Column) {
+    while let Node(column, threshold, next, _) = tree[at]
+        && usize::from(next) != at
+    {
+        let above = rows & rows_above(&columns[usize::from(column)], threshold);
+        at = usize::from(next) + usize::from(above == rows);
+        if above != 0 && above != rows {
+            descend(tree, at + 1, above, columns, votes);
+            rows ^= above;
+        }
+    }
+    while rows != 0 {
+        votes[rows.trailing_zeros() as usize] += tree[at].3;
+        rows &= rows - 1;
+    }
+}
+
+/// Written so that it compiles to vector instructions.
+fn rows_above(column: &Column, threshold: f32) -> Rows {
+    /// Multiplying by this gathers the low bits of eight bytes in the top one.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let mut flags = [0; BATCH];
+    flags.iter_mut().zip(column).for_each(|(flag, value)| *flag = u8::from(*value > threshold));
+    let bytes = flags.as_chunks().0.iter().map(|eight| u64::from_le_bytes(*eight).wrapping_mul(GATHER) >> 56);
+    bytes.rfold(0, |rows, byte| rows << 8 | byte)
 }
 
 /// The second pass sees what the first made of each block's neighbours.

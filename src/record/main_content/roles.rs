@@ -105,8 +105,12 @@ fn is_whole_word(name: &[u8], start: usize, end: usize) -> bool {
 #[derive(Clone, Copy, Default)]
 pub struct Roles(u64);
 
-impl Roles {
-    pub fn of(element: Part) -> Self {
+/// Remembers what each name says, and whether it may be an intruder's, as a page uses a few many times.
+#[derive(Default)]
+pub struct RoleReader<'a>(foldhash::HashMap<(&'a str, bool), u64>);
+
+impl<'a> RoleReader<'a> {
+    pub fn roles_of(&mut self, element: Part<'a>) -> Roles {
         /// A shorter word is too often part of another.
         const SHORTEST_STEM: usize = 5;
         const MOST_NAME_BYTES: usize = 400;
@@ -120,24 +124,31 @@ impl Roles {
         let mut bits = TAGS.get(element.name()).copied().unwrap_or_default();
         let is_name = |key: &str| matches!(key, "class" | "id" | "role" | "itemprop" | "data-testid");
         let names = element.attrs().filter(|(key, _)| is_name(key));
-        for (key, name) in names.chain(element.name().contains('-').then(|| ("tag", element.name()))) {
+        for (key, name) in names.chain(element.name().bytes().any(|byte| byte == b'-').then(|| ("tag", element.name())))
+        {
             let name = &name[..name.floor_char_boundary(MOST_NAME_BYTES)];
             // The ids of sections and headings are made from their words.
             let may_intrude = key != "id" || matches!(element.name(), "div" | "aside" | "ins");
-            bits |= NAMES.find(name, |role, start, end| match role < ROLE_COUNT {
+            let counts = |role, start, end| match role < ROLE_COUNT {
                 true => end - start >= SHORTEST_STEM || is_whole_word(name.as_bytes(), start, end),
                 false => may_intrude && names_an_intruder(name, start, end),
-            });
+            };
+            bits |= *self.0.entry((name, may_intrude)).or_insert_with(|| NAMES.find(name, counts));
         }
-        Self(bits)
+        Roles(bits)
     }
+}
 
+impl Roles {
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
     pub fn each(self) -> impl Iterator<Item = usize> {
-        (0..ROLE_COUNT).take_while(move |role| self.0 >> role > 0).filter(move |role| self.0 >> role & 1 == 1)
+        let without_lowest = |bits: &u64| Some(bits & bits.wrapping_sub(1));
+        let lowest_bits =
+            std::iter::successors(Some(self.0), without_lowest).map(|bits| bits.trailing_zeros() as usize);
+        lowest_bits.take_while(|role| *role < ROLE_COUNT)
     }
 
     pub fn is_intruder(self) -> bool {

@@ -21,13 +21,29 @@ pub fn printable(text: &str) -> String {
 /// With one space for each run of white space, and none at the ends.
 pub fn collapse(text: &str) -> String {
     let mut collapsed = String::with_capacity(text.len());
-    for word in text.split_whitespace() {
-        if !collapsed.is_empty() {
-            collapsed.push(' ');
-        }
-        collapsed.push_str(word);
-    }
+    push_collapsed(&mut collapsed, text.trim());
     collapsed
+}
+
+/// Adds a text with one space for each run of white space, or none where `out` ends in some.
+pub fn push_collapsed(out: &mut String, text: &str) {
+    let (mut from, mut follows_space) = (0, out.ends_with([' ', '\n']));
+    // Most texts are ASCII words with one space between them, which a pass with no branches can tell.
+    let check = |(is_plain, follows_space): (bool, bool), byte: u8| {
+        (is_plain & (b' '..=b'~').contains(&byte) & !(follows_space & (byte == b' ')), byte == b' ')
+    };
+    if text.bytes().fold((true, follows_space), check).0 {
+        return out.push_str(text);
+    }
+    for (at, character) in text.char_indices() {
+        let is_space = character.is_whitespace();
+        if is_space & (follows_space | (character != ' ')) {
+            out.extend([&text[from..at], if follows_space { "" } else { " " }]);
+            from = at + character.len_utf8();
+        }
+        follows_space = is_space;
+    }
+    out.push_str(&text[from..]);
 }
 
 /// At most `limit` characters, with an ellipsis in place of the rest.

@@ -157,6 +157,9 @@ fn date_in(text: &str) -> Option<String> {
         ]
         .map(|form| Regex::new(&form).expect("it is valid"))
     });
+    if !text.contains("19") && !text.contains("20") {
+        return None;
+    }
     let date = FORMS.iter().find_map(|form| {
         let found = form.captures(text)?;
         let name = found["month"].to_lowercase();

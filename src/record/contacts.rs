@@ -75,13 +75,26 @@ fn with_unspaced_domain(found: &str) -> Option<&str> {
     Some(&found[before.len() - name.len()..])
 }
 
+fn lines_with(wanted: u8, mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (before, after) = text.split_at(memchr::memchr(wanted, text.as_bytes())?);
+        let start = before.rfind('\n').map_or(0, |at| at + 1);
+        let (line, rest) = text.split_at(before.len() + after.find('\n').unwrap_or(after.len()));
+        text = rest;
+        Some(&line[start..])
+    })
+}
+
 pub fn emails(text: &str, root: Part) -> Vec<String> {
     let mut finder = LinkFinder::new();
     finder.kinds(&[LinkKind::Email]);
     // In scripts without spaces, an address touches the words around it.
-    let in_text = text.split(is_unspaced).flat_map(|run| finder.links(run));
+    let lines = Vec::from_iter(lines_with(b'@', text));
+    let in_text = lines.iter().flat_map(|line| line.split(is_unspaced)).flat_map(|run| finder.links(run));
     let mut in_text: Vec<_> = in_text.map(|email| email.as_str()).collect();
-    in_text.extend(finder.links(text).filter_map(|email| with_unspaced_domain(email.as_str())));
+    in_text.extend(
+        lines.iter().flat_map(|line| finder.links(line)).filter_map(|email| with_unspaced_domain(email.as_str())),
+    );
     in_text.sort_by_key(|email| email.as_ptr());
     let mut found = Vec::new();
     for (label, addresses) in linked(root, "mailto:") {
@@ -249,17 +262,12 @@ fn is_profile(url: &Url) -> bool {
 
 pub fn social_links(links: &[Link]) -> Vec<SocialLink> {
     let mut found = IndexMap::new();
-    for link in links {
-        let Some(host) = link.url.domain() else { continue };
+    for links in links.chunk_by(|one, next| one.url.domain() == next.url.domain()) {
+        let Some(host) = links[0].url.domain() else { continue };
         let is_under =
             |domain: &&str| host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-        found.extend(
-            PLATFORMS
-                .iter()
-                .find(|(_, domains)| domains.iter().any(is_under))
-                .filter(|_| is_profile(&link.url))
-                .map(|(platform, _)| (link.url.as_str(), *platform)),
-        );
+        let Some((platform, _)) = PLATFORMS.iter().find(|(_, domains)| domains.iter().any(is_under)) else { continue };
+        found.extend(links.iter().filter(|link| is_profile(&link.url)).map(|link| (link.url.as_str(), *platform)));
     }
     found.into_iter().map(|(url, platform)| SocialLink { platform, url: url.into() }).collect()
 }

@@ -157,7 +157,7 @@ impl<'a> Writer<'a> {
             "em" | "i" if can_be_wrapped() => self.emphasised("*", part, inside),
             "a" => {
                 let url = part.url("href").filter(|url| matches!(url.scheme(), "http" | "https" | "mailto" | "tel"));
-                match url.map(|url| format!("]({})", destination(url.as_str()))) {
+                match url.map(|url| ["](", &destination(url.as_str()), ")"].concat()) {
                     Some(close) if can_be_wrapped() => self.wrapped("[", &close, inside),
                     close => {
                         (self.card, self.card_has_image) = (close, false);
@@ -278,15 +278,14 @@ fn fence_for(code: &str, shortest: usize) -> String {
 }
 
 pub fn destination(url: &str) -> String {
-    let mut safe = String::with_capacity(url.len());
-    for character in url.chars() {
-        if matches!(character, '(' | ')' | '<' | '>' | '\\' | '`' | '|' | '\0'..=' ') {
-            let _ = write!(safe, "%{:02X}", character as u32);
-        } else {
-            safe.push(character);
+    let (mut safe, mut from) = (String::with_capacity(url.len()), 0);
+    for (at, byte) in url.bytes().enumerate() {
+        if matches!(byte, b'(' | b')' | b'<' | b'>' | b'\\' | b'`' | b'|' | b'\0'..=b' ') {
+            let _ = write!(safe, "{}%{byte:02X}", &url[from..at]);
+            from = at + 1;
         }
     }
-    safe
+    safe + &url[from..]
 }
 
 /// One line of text that Markdown reads as nothing else.

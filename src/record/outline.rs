@@ -13,7 +13,7 @@ use url::Url;
 
 use super::rendering::{find_honeypots, find_looks, shadow_root};
 use crate::capture::{Looks, Snapshot};
-use crate::text::collapse;
+use crate::text::{collapse, push_collapsed};
 
 const TABLE_ALLOWANCE: usize = 32 << 20;
 
@@ -144,7 +144,7 @@ impl<'a> Outline<'a> {
         let looks = find_looks(html, &snapshot.styled);
         let mut outline = Self {
             entries: Vec::with_capacity(html.tree.nodes().len()),
-            attributes: Vec::new(),
+            attributes: Vec::with_capacity(html.tree.nodes().len()),
             text: String::new(),
             struck_out_until: None,
             base: url.clone(),
@@ -213,7 +213,7 @@ impl<'a> Outline<'a> {
     fn enter(&mut self, node: NodeRef<'a, Node>, parent: usize, element: &'a Element, looks: Option<Looks>) {
         let (name, first) = (element.name(), self.attributes.len());
         self.separate(name);
-        self.attributes.extend(element.attrs());
+        self.attributes.extend(element.attrs.iter().map(|(name, value)| (&*name.local, &**value)));
         let (attributes, is_hidden) = (first..self.attributes.len(), hides_itself(name, &self.attributes[first..]));
         self.entries.push(Entry { node, name, attributes, parent, end: 0, text: self.text.len()..0, is_hidden, looks });
     }
@@ -236,12 +236,7 @@ impl<'a> Outline<'a> {
         {
             self.text.push(' ');
         }
-        for (index, word) in text.split(char::is_whitespace).enumerate() {
-            if index > 0 && !self.text.ends_with([' ', '\n']) {
-                self.text.push(' ');
-            }
-            self.text.push_str(word);
-        }
+        push_collapsed(&mut self.text, text);
         self.entries.push(Entry {
             node,
             name: "",
@@ -276,6 +271,7 @@ impl<'a> Part<'a> {
         self.entry().name
     }
 
+    #[inline]
     pub fn attr(self, name: &str) -> Option<&'a str> {
         self.attrs().find(|(other, _)| *other == name).map(|(_, value)| value)
     }
@@ -302,6 +298,7 @@ impl<'a> Part<'a> {
             .ok()
     }
 
+    #[inline]
     pub fn url(self, name: &str) -> Option<Url> {
         self.resolve(self.attr(name).filter(|value| !value.trim().is_empty())?)
     }
@@ -323,8 +320,7 @@ impl<'a> Part<'a> {
     }
 
     pub fn text(self) -> String {
-        let span = self.span().trim();
-        if span.contains('\n') || span.contains("  ") { collapse(span) } else { span.into() }
+        collapse(self.span())
     }
 
     /// Without what its markup hides inside it, such as a cell's sort key.
@@ -426,6 +422,7 @@ impl<'a> Part<'a> {
         (self.index..self.entry().end).map(move |index| self.at(index))
     }
 
+    #[inline]
     pub fn named(self, name: &'static str) -> impl Iterator<Item = Self> {
         self.subtree().filter(move |part| part.name() == name)
     }

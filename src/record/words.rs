@@ -12,5 +12,20 @@ pub fn count_words(text: &str) -> usize {
             usize::from(run.chars().any(char::is_alphanumeric))
         }
     };
-    text.split_ascii_whitespace().map(count).sum()
+    let count_in_line = |line: &str| match line.is_ascii() {
+        true => count_ascii_words(line.as_bytes()),
+        false => line.split_ascii_whitespace().map(count).sum(),
+    };
+    text.split('\n').map(count_in_line).sum()
+}
+
+/// It has no branch for the processor to guess wrong at each word's end.
+fn count_ascii_words(text: &[u8]) -> usize {
+    let (mut count, mut is_counted) = (0, false);
+    for byte in text {
+        let is_letter = byte.is_ascii_alphanumeric();
+        count += usize::from(is_letter & !is_counted);
+        is_counted = (is_counted | is_letter) & !byte.is_ascii_whitespace();
+    }
+    count
 }

@@ -1,6 +1,8 @@
 //! Which party a URL belongs to, and the parts of a URL.
 
-use url::{Host, Url};
+use std::net::Ipv4Addr;
+
+use url::Url;
 
 use super::registrable_domain;
 
@@ -12,17 +14,12 @@ pub fn party_of(url: &Url) -> Option<String> {
     if !matches!(url.scheme(), "http" | "https" | "ws" | "wss") {
         return None;
     }
-    Some(match url.host()? {
-        Host::Domain(name) => {
-            let name = name.trim_end_matches('.');
-            registrable_domain(name).unwrap_or(name).to_owned()
-        }
-        address => address.to_string(),
-    })
+    url.host_str().map(|host| party_of_host(host).into())
 }
 
 pub fn party_of_host(host: &str) -> &str {
-    let is_address = host.ends_with(|last: char| last.is_ascii_digit() || last == ']');
+    let host = host.trim_end_matches('.');
+    let is_address = host.starts_with('[') || host.parse::<Ipv4Addr>().is_ok();
     registrable_domain(host).filter(|_| !is_address).unwrap_or(host)
 }
 
@@ -56,4 +53,13 @@ pub fn is_web(url: &Url) -> bool {
 /// The host, and the port if the URL has one.
 pub fn host_and_port(url: &Url) -> &str {
     &url[url::Position::BeforeHost..url::Position::AfterPort]
+}
+
+#[test]
+fn a_url_and_its_host_have_one_party() {
+    let parties =
+        [("a.b.co.uk.", "b.co.uk"), ("cdn.shop.lan2", "shop.lan2"), ("10.0.0.1", "10.0.0.1"), ("[::1]", "[::1]")];
+    for (host, party) in parties {
+        assert_eq!((party_of_host(host), party_of_text(&format!("http://{host}/"))), (party, Some(party.into())));
+    }
 }

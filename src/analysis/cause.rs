@@ -71,11 +71,11 @@ impl<'a> Analysis<'a> {
         let is_sheet = |&sheet: &usize| sheet != index && self.requests[sheet].kind() == ResourceKind::Stylesheet;
         let sheet = self.requests_for(start.text(Key::Initiator)).find(is_sheet);
         let script = start.data.int(Key::InitiatorScript).and_then(|id| self.by_script_id.get(&id));
-        let element = start.data.int(Key::Element).and_then(|id| self.dom.get(&id));
+        let element = start.data.int(Key::Element).and_then(|id| self.dom_node(id));
         Some(match (sheet, script, element, self.actor_on(request.requester, start, request.url())) {
             (Some(sheet), ..) => ("named by", Link::Request(sheet)),
             (_, Some(&script), ..) => ("requested by", Link::Script(script)),
-            (_, _, Some(&element), _) => ("requested by", Link::Element(element, start.id)),
+            (_, _, Some(element), _) => ("requested by", Link::Element(element, start.id)),
             (.., Link::Document(root)) if request.kind() == ResourceKind::Document => {
                 ("requested by", self.navigator(index, root)?)
             }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::techniques::technique_of;
 use super::{Analysis, Link};
-use crate::graph::{Edge, EdgeType, Key, NodeIndex};
+use crate::graph::{Edge, EdgeType, Key, NodeIndex, NodeType};
 
 /// A chart or a game draws more texts than this.
 const MOST_TEXTS_DRAWN: usize = 6;
@@ -171,10 +171,12 @@ impl<'a> Analysis<'a> {
     pub fn fingerprinters(&self) -> Vec<Fingerprinter<'a>> {
         let mut conducts: IndexMap<Link, Conduct> = IndexMap::new();
         let node = |index: NodeIndex| &self.page.graph[index];
-        for (source, edge, target) in self.page.edges().filter(|(source, ..)| self.scripts.contains_key(source)) {
-            let (api, author) = (node(target).text(Key::Method), || self.actor(source, edge).author());
+        for (source, edge, target) in self.page.edges().filter(|(source, ..)| node(*source).kind == NodeType::Script) {
+            let (api, author) = (|| node(target).text(Key::Method), || self.actor(source, edge).author());
             match edge.kind {
-                EdgeType::JsCall if api.contains('.') => conducts.entry(author()).or_default().calls.push((api, edge)),
+                EdgeType::JsCall if api().contains('.') => {
+                    conducts.entry(author()).or_default().calls.push((api(), edge))
+                }
                 EdgeType::CreateNode if node(target).text(Key::TagName) == "CANVAS" => {
                     conducts.entry(author()).or_default().made_a_canvas = true;
                 }

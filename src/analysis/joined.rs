@@ -56,7 +56,9 @@ pub struct Analysis<'a> {
     pub(super) host: String,
     pub requests: Vec<Request<'a>>,
     pub scripts: IndexMap<NodeIndex, Script<'a>>,
-    pub(super) dom: HashMap<i64, NodeIndex>,
+    /// By `frame id`.
+    roots: HashMap<i64, NodeIndex>,
+    dom: OnceCell<HashMap<i64, NodeIndex>>,
     pub(super) by_script_id: HashMap<i64, NodeIndex>,
     /// The requests that started at each URL.
     by_url: HashMap<&'a str, Vec<usize>>,
@@ -148,10 +150,8 @@ impl<'a> Analysis<'a> {
     /// With no scripts yet, as finding their parties needs the causes.
     pub(super) fn join(page: &'a PageGraph, knowledge: &'a Knowledge) -> Self {
         let party = party_of_text(&page.description.url).unwrap_or_else(|| page.description.url.clone());
-        let by_script_id = page
-            .nodes_of(NodeType::Script)
-            .filter_map(|node| Some((page.graph[node].data.int(Key::ScriptId)?, node)))
-            .collect();
+        let by_id =
+            |kind, key| page.nodes_of(kind).filter_map(|node| Some((page.graph[node].data.int(key)?, node))).collect();
         let mut this = Self {
             page,
             knowledge,
@@ -159,8 +159,9 @@ impl<'a> Analysis<'a> {
             party,
             requests: Vec::new(),
             scripts: IndexMap::new(),
-            dom: page.dom_nodes(),
-            by_script_id,
+            roots: by_id(NodeType::DomRoot, Key::NodeId),
+            dom: OnceCell::new(),
+            by_script_id: by_id(NodeType::Script, Key::ScriptId),
             by_url: HashMap::default(),
             navigations: HashMap::default(),
             network_calls: Vec::new(),
@@ -203,7 +204,11 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn frame_of(&self, edge: &Edge) -> Option<NodeIndex> {
-        self.dom.get(&edge.data.int(Key::FrameId)?).copied()
+        self.roots.get(&edge.data.int(Key::FrameId)?).copied()
+    }
+
+    pub(super) fn dom_node(&self, id: i64) -> Option<NodeIndex> {
+        self.dom.get_or_init(|| self.page.dom_nodes()).get(&id).copied()
     }
 
     /// The element whose frame shows a document, and the edge that says so.

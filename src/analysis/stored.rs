@@ -107,12 +107,11 @@ impl<'a> Analysis<'a> {
         for (source, edge, target) in self.page.edges() {
             let holder = if edge.kind == EdgeType::StorageReadResult { source } else { target };
             let action = match edge.kind {
-                _ if !is_wanted(self.page.graph[holder].kind) => continue,
                 EdgeType::StorageSet => "set",
                 EdgeType::ReadStorageCall => "read",
                 EdgeType::DeleteStorage => "delete",
                 EdgeType::ClearStorage => "clear",
-                EdgeType::StorageReadResult => {
+                EdgeType::StorageReadResult if is_wanted(self.page.graph[holder].kind) => {
                     accesses
                         .last_mut()
                         .filter(|last| last.action == "read")
@@ -123,6 +122,7 @@ impl<'a> Analysis<'a> {
                 _ => continue,
             };
             let area = match self.page.graph[target].kind {
+                kind if !is_wanted(kind) => continue,
                 NodeType::CookieJar => "cookie",
                 NodeType::LocalStorage => "local",
                 _ => "session",

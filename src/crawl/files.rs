@@ -8,10 +8,10 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::scope::Links;
 use super::visit::Visit;
 use super::{CrawlError, Crawler, Frontier, Lease, Stop};
-use crate::analysis::{Knowledge, advert_texts};
+use crate::analysis::{Analysis, advert_texts};
 use crate::capture::{Capture, DocumentLog, ReplayCounts};
 use crate::config::OnAuthWall;
-use crate::graph::{self, Built};
+use crate::graph::{self, Built, PageGraph};
 use crate::output::archive::{missing_bodies, write_har, write_warc};
 use crate::output::export::{Digester, Format};
 use crate::record::{GraphSummary, PageRecord, SavedFile, Status};
@@ -171,22 +171,9 @@ impl<F: Frontier> Crawler<F> {
             secrets.graph(&mut graph);
             let path = Folder::Graphs
                 .file(name, &format!("graphml{}", options.compress.map_or("", graph::Compression::extension)));
-            let (formats, knowledge) = (Format::expand(&options.format), Knowledge::default());
-            let digester =
-                Digester { scan: &self.scan, knowledge: &knowledge, wants_views: formats.contains(&Format::Html) };
-            let (written, digested) = rayon::join(
-                || self.scan.write(&path, |out| graph::write_compressed(&graph, options.compress, out)),
-                || {
-                    formats
-                        .iter()
-                        .any(|format| format.shows_findings())
-                        .then(|| digester.digest(&path, &graph))
-                        .transpose()
-                },
-            );
-            if let Some((digest, files)) = written.and(digested)? {
-                (document.digest, document.view_files) = (to_raw_value(&digest).ok(), files);
-            }
+            let write = || self.scan.write(&path, |out| graph::write_compressed(&graph, options.compress, out));
+            let (written, analysed) = rayon::join(write, || self.analyse(&graph, &path));
+            document = written.and(analysed)?;
             let (nodes, edges) = (graph.graph.node_count(), graph.graph.edge_count());
             document.graph = Some(GraphSummary {
                 path,
@@ -195,12 +182,24 @@ impl<F: Frontier> Crawler<F> {
                 partial: graph.is_partial(),
                 unattributed: graph.count("unattributed"),
             });
-            (document.advert_texts, left_html) = (advert_texts(&graph), last_html);
+            left_html = last_html;
         }
         if let Some(html) = log.html.as_ref().or(left_html.as_ref()) {
             self.scan.write(document.html.insert(Folder::Pages.file(name, "html")), |out| {
                 out.write_all(&secrets.bytes(html.as_bytes()))
             })?;
+        }
+        Ok(document)
+    }
+
+    /// What the reports and the record need of a graph.
+    fn analyse(&self, graph: &PageGraph, path: &str) -> Result<Document, ScanError> {
+        let (analysis, formats) = (Analysis::new(graph), Format::expand(&self.config.options.format));
+        let mut document = Document { advert_texts: advert_texts(&analysis), ..Document::default() };
+        if formats.iter().any(|format| format.shows_findings()) {
+            let digester = Digester { scan: &self.scan, wants_views: formats.contains(&Format::Html) };
+            let (digest, files) = digester.digest(path, &analysis)?;
+            (document.digest, document.view_files) = (to_raw_value(&digest).ok(), files);
         }
         Ok(document)
     }

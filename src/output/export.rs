@@ -101,12 +101,12 @@ pub fn export(
         Some(Folder::Exports.file(&name, "db")).filter(|path| formats.contains(&Format::Sqlite) && !is_kept(path));
     let wants_parquet = formats.contains(&Format::Parquet) && !parquet_paths().any(|path| is_kept(&path));
     let tables = Tabular { scan, knowledge, existing, database, wants_parquet }.write(meta)?;
-    let digester = Digester { scan, knowledge, wants_views: formats.contains(&Format::Html) };
+    let digester = Digester { scan, wants_views: formats.contains(&Format::Html) };
     let mut entries = scan.entries()?.peekable();
     while !jobs.is_empty() && entries.peek().is_some() {
         let mut batch: Vec<_> = entries.by_ref().take(batch_size()).collect::<Result<_, _>>()?;
         if formats.iter().any(|format| format.shows_findings()) {
-            batch.par_iter_mut().with_max_len(1).try_for_each(|entry| digester.complete(entry, existing))?;
+            batch.par_iter_mut().with_max_len(1).try_for_each(|entry| digester.complete(entry, knowledge, existing))?;
         }
         for record in batch.iter().filter_map(Record::of) {
             jobs.iter_mut()

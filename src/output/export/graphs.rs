@@ -35,30 +35,31 @@ pub fn graphs_of<'e>(
 
 pub struct Digester<'a> {
     pub scan: &'a Scan,
-    pub knowledge: &'a Knowledge,
     pub wants_views: bool,
 }
 
 impl Digester<'_> {
     /// Also gives the paths of the files that it wrote.
-    pub fn digest(&self, path: &str, graph: &PageGraph) -> Result<(Digest, Vec<String>), ScanError> {
-        let analysis = Analysis::knowing(graph, self.knowledge);
+    pub fn digest(&self, path: &str, analysis: &Analysis) -> Result<(Digest, Vec<String>), ScanError> {
         if !self.wants_views {
-            return Ok((Digest::of(path, &analysis), Vec::new()));
+            return Ok((Digest::of(path, analysis), Vec::new()));
         }
-        let view = View::new(&analysis, path);
+        let view = View::new(analysis, path);
         write_into_scan(&view, self.scan).map(|files| (view.digest, files))
     }
 
-    pub fn complete(&self, entry: &mut Entry, existing: Existing) -> Result<(), ScanError> {
+    pub fn complete(&self, entry: &mut Entry, knowledge: &Knowledge, existing: Existing) -> Result<(), ScanError> {
         let has_view = |path: &String| self.scan.file(&view_of(path)).is_ok_and(|file| file.exists());
         let is_complete =
             entry.digests.len() == entry.graphs.len() && (!self.wants_views || entry.graphs.iter().all(has_view));
-        if is_complete && !self.knowledge.has_users_lists || entry.awaits_pipeline {
+        if is_complete && !knowledge.has_users_lists || entry.awaits_pipeline {
             return Ok(());
         }
         let graphs = graphs_of(self.scan, entry, existing)?;
-        let digests: Vec<_> = graphs.iter().map(|(path, graph)| self.digest(path, graph)).collect::<Result<_, _>>()?;
+        let digests: Vec<_> = graphs
+            .iter()
+            .map(|(path, graph)| self.digest(path, &Analysis::knowing(graph, knowledge)))
+            .collect::<Result<_, _>>()?;
         if !digests.is_empty() {
             entry.digests = digests.iter().filter_map(|(digest, _)| to_raw_value(digest).ok()).collect();
         }

@@ -4,24 +4,26 @@ use std::fmt::{self, Write};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use ecow::EcoString;
 use serde::de::{Deserializer, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
 /// Reads as the string with U+FFFD for each lone surrogate, and remembers the exact one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Text {
-    lossy: Arc<str>,
-    exact_json: Option<Arc<str>>,
+    /// Most are a few letters, which this holds with no allocation.
+    lossy: EcoString,
+    exact_json: Option<Arc<String>>,
 }
 
 impl Text {
-    pub fn shared(&self) -> Arc<str> {
+    pub fn shared(&self) -> EcoString {
         self.lossy.clone()
     }
 
     /// The exact string as a JSON literal, if it differs from what `self` reads as.
     pub fn exact_json(&self) -> Option<&str> {
-        self.exact_json.as_deref()
+        self.exact_json.as_ref().map(|json| json.as_str())
     }
 
     /// The exact string as a JSON literal.

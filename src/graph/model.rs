@@ -1,8 +1,7 @@
 //! Nodes and edges with their attributes, in a petgraph graph.
 
+use ecow::EcoString;
 use foldhash::HashMap;
-use std::sync::Arc;
-
 use indexmap::IndexMap;
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
@@ -45,7 +44,7 @@ pub type Edge = Item<EdgeType>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
-    Text(Arc<str>),
+    Text(EcoString),
     Int(i64),
     Bool(bool),
 }
@@ -56,8 +55,8 @@ impl From<&str> for Value {
     }
 }
 
-impl From<Arc<str>> for Value {
-    fn from(text: Arc<str>) -> Self {
+impl From<EcoString> for Value {
+    fn from(text: EcoString) -> Self {
         Self::Text(text)
     }
 }
@@ -158,9 +157,15 @@ fn is_xml_char(character: char) -> bool {
 }
 
 pub(super) fn fits_xml(text: &str) -> bool {
-    // Without an early exit, this pass over the bytes compiles to vector instructions.
-    let is_suspect = |byte: u8| (byte < 0x20) & (byte != b'\n') & (byte != b'\t') & (byte != b'\r') | (byte == 0xef);
-    !text.bytes().fold(false, |found, byte| found | is_suspect(byte)) || text.chars().all(is_xml_char)
+    let is_control = |byte: u8| (byte < 0x20) & (byte != b'\n') & (byte != b'\t') & (byte != b'\r');
+    // The two characters at the end of the first plane start with 0xef.
+    !has_byte(text, |byte| is_control(byte) | (byte == 0xef))
+        || !has_byte(text, is_control) && !text.contains('\u{fffe}') && !text.contains('\u{ffff}')
+}
+
+pub(super) fn has_byte(text: &str, is_wanted: impl Fn(u8) -> bool) -> bool {
+    // Without an early exit, this pass compiles to vector instructions.
+    text.bytes().fold(0, |found, byte| found | u8::from(is_wanted(byte))) != 0
 }
 
 pub(super) fn for_xml(text: &str) -> String {

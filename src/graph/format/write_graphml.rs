@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use quick_xml::escape::partial_escape;
 use serde::{Deserialize, Serialize};
 
-use crate::graph::model::{fits_xml, for_xml};
+use crate::graph::model::{fits_xml, for_xml, has_byte};
 use crate::graph::vocabulary::ValueType;
 use crate::graph::{Data, Description, Item, Key, PageGraph, Value};
 
@@ -64,15 +64,17 @@ pub fn write(page: &PageGraph, out: impl Write) -> io::Result<()> {
     declare_keys(EDGE, graph.edge_weights().map(|edge| &edge.data), out)?;
     writeln!(out, r#"<graph id="G" edgedefault="directed">"#)?;
 
-    let mut nodes = graph.node_weights().peekable();
+    // Edges lead all over the graph, and its ids alone are few enough to stay in the processor's cache.
+    let ids = Vec::from_iter(graph.node_weights().map(|node| node.id));
+    let (mut nodes, line) = (graph.node_weights().peekable(), &mut String::new());
     for (source, edge, target) in page.edges() {
         while let Some(node) = nodes.next_if(|node| node.id < edge.id) {
-            write_item(NODE, node, node.kind.name(), None, out)?;
+            write_item(NODE, node, node.kind.name(), None, line, out)?;
         }
-        write_item(EDGE, edge, edge.kind.name(), Some((graph[source].id, graph[target].id)), out)?;
+        write_item(EDGE, edge, edge.kind.name(), Some((ids[source.index()], ids[target.index()])), line, out)?;
     }
     for node in nodes {
-        write_item(NODE, node, node.kind.name(), None, out)?;
+        write_item(NODE, node, node.kind.name(), None, line, out)?;
     }
     writeln!(out, "</graph></graphml>")?;
     out.flush()
@@ -117,37 +119,53 @@ fn declare_keys<'a>(scope: Scope, items: impl Iterator<Item = &'a Data>, out: &m
     Ok(())
 }
 
-fn put(parts: &[&str], out: &mut impl Write) -> io::Result<()> {
-    parts.iter().try_for_each(|part| out.write_all(part.as_bytes()))
+/// A large graph has millions of these pieces. Adding one of known length to a string costs no call, as writing it would.
+macro_rules! put {
+    ($line:expr, $($piece:expr),+) => {{
+        $($line.push_str($piece);)+
+    }};
 }
 
+/// `line` is room to work in.
+#[inline(always)]
 fn write_item<T>(
     scope: Scope,
     item: &Item<T>,
     kind: &str,
     ends: Option<(u64, u64)>,
+    line: &mut String,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let Scope { element, letter } = scope;
     let [mut id, mut first, mut second] = [itoa::Buffer::new(); 3];
     let id = id.format(item.id);
-    put(&["<", element, " id=\"", letter, id], out)?;
+    line.clear();
+    put!(line, "<", element, " id=\"", letter, id);
     if let Some((source, target)) = ends {
-        put(&["\" source=\"n", first.format(source), "\" target=\"n", second.format(target)], out)?;
+        put!(line, "\" source=\"n", first.format(source), "\" target=\"n", second.format(target));
     }
-    put(&["\"><data key=\"", letter, "k\">", kind, "</data><data key=\"", letter, "i\">", id], out)?;
-    put(&["</data><data key=\"", letter, "t\">", first.format(item.timestamp), "</data>"], out)?;
+    put!(line, "\"><data key=\"", letter, "k\">", kind, "</data><data key=\"", letter, "i\">", id);
+    put!(line, "</data><data key=\"", letter, "t\">", first.format(item.timestamp), "</data>");
     for (key, value) in &item.data.0 {
-        put(&["<data key=\"", letter, "d", first.format(*key as u8), "\">"], out)?;
+        put!(line, "<data key=\"", letter, "d", first.format(*key as u8), "\">");
         match value {
-            Value::Text(text) if fits_xml(text) => write_text(text, out)?,
-            Value::Text(text) => write_text(&for_xml(text), out)?,
-            Value::Int(number) => put(&[first.format(*number)], out)?,
-            Value::Bool(flag) => put(&[if *flag { "true" } else { "false" }], out)?,
+            Value::Text(text) if text.len() < BUFFER_BYTES && !has_byte(text, may_need_escape) => put!(line, text),
+            Value::Text(text) => {
+                out.write_all(line.as_bytes())?;
+                line.clear();
+                if fits_xml(text) { write_text(text, out)? } else { write_text(&for_xml(text), out)? }
+            }
+            Value::Int(number) => put!(line, first.format(*number)),
+            Value::Bool(flag) => put!(line, if *flag { "true" } else { "false" }),
         }
-        put(&["</data>"], out)?;
+        put!(line, "</data>");
     }
-    put(&["</", element, ">\n"], out)
+    put!(line, "</", element, ">\n");
+    out.write_all(line.as_bytes())
+}
+
+fn may_need_escape(byte: u8) -> bool {
+    (byte < b' ') & (byte != b'\n') | (byte == b'<') | (byte == b'>') | (byte == b'&') | (byte == 0xef)
 }
 
 /// A reader turns a bare carriage return into a line feed, which would change a script's hash.
@@ -162,7 +180,8 @@ fn write_text(text: &str, out: &mut impl Write) -> io::Result<()> {
             b'&' => "&amp;",
             _ => "&#13;",
         };
-        put(&[&text[from..at], escape], out)?;
+        out.write_all(&bytes[from..at])?;
+        out.write_all(escape.as_bytes())?;
         from = at + 1;
     }
     out.write_all(&bytes[from..])

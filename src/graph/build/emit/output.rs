@@ -1,7 +1,6 @@
 //! The growing graph, with its id counter, its clock and the nodes that exist only once.
 
-use std::sync::Arc;
-
+use ecow::EcoString;
 use foldhash::HashMap;
 use petgraph::graph::DiGraph;
 
@@ -20,7 +19,7 @@ pub struct Output {
     skips: Vec<(Millis, u64)>,
     now: u64,
     /// By type, and by URL or method where there are several of a type.
-    shared: HashMap<NodeType, HashMap<Arc<str>, NodeIndex>>,
+    shared: HashMap<NodeType, HashMap<EcoString, NodeIndex>>,
     dom_nodes: Vec<NodeIndex>,
     /// The root and the parser of each document.
     pub documents: Vec<(NodeId, NodeIndex)>,
@@ -178,7 +177,7 @@ impl Output {
         if let Some(&node) = self.shared.get(&kind).and_then(|nodes| nodes.get(name)) {
             return node;
         }
-        let name: Arc<str> = name.into();
+        let name: EcoString = name.into();
         let node = self.node(kind, Data(key.map(|key| (key, name.clone().into())).into_iter().collect()));
         self.shared.entry(kind).or_default().insert(name, node);
         node

@@ -27,6 +27,7 @@ pub fn emit<'a>(index: &'a Index, answers: &'a Answers) -> Drawing<'a> {
     let out = Output::new(index.log);
     let mut drawing = Drawing { index, answers, out, requests: RequestDrawer::default(), sources_missing: 0 };
     let mut reports = schedule(index, answers).into_iter().peekable();
+    drawing.make_room(reports.len());
     for moment in 0..=index.timeline.steps.len() {
         while let Some((slot, report)) = reports.next_if(|(slot, _)| slot.0 <= Moment(moment)) {
             drawing.out.advance_to(slot.time().min(index.log.ended_at));
@@ -48,6 +49,22 @@ pub fn emit<'a>(index: &'a Index, answers: &'a Answers) -> Drawing<'a> {
 }
 
 impl Drawing<'_> {
+    /// A graph that grows by doubling is copied each time.
+    fn make_room(&mut self, reports: usize) {
+        let (mut nodes, mut edges) = (reports, 2 * reports + self.index.tree.len());
+        for step in &self.index.timeline.steps {
+            let (new_nodes, new_edges) = match step.change {
+                Change::OpenDocument(_) => (3, 4),
+                Change::Create(_) => (1, 1),
+                Change::Call(_) | Change::Storage { .. } | Change::Loaded { .. } => (1, 2),
+                _ => (0, 1),
+            };
+            (nodes, edges) = (nodes + new_nodes, edges + new_edges);
+        }
+        self.out.graph.reserve_exact_nodes(nodes);
+        self.out.graph.reserve_exact_edges(edges);
+    }
+
     fn draw_step(&mut self, step: &Step) {
         let (out, act) = (&mut self.out, self.index.timeline.act(step.act));
         let (by, document) = (self.answers.actors.of(step.act), self.answers.workers.document_of(step.scope));

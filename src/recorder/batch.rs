@@ -75,14 +75,11 @@ impl<'de, A: SeqAccess<'de>> VariantAccess<'de> for Variant<A> {
 
 /// How many values a batch has, from its commas outside strings, which is far quicker than reading it.
 pub fn count_fields(json: &str) -> usize {
-    let (mut count, mut is_in_string, mut escaped) = (1, false, usize::MAX);
-    for at in memchr::memchr3_iter(b',', b'"', b'\\', json.as_bytes()) {
-        match json.as_bytes()[at] {
-            _ if at == escaped => {}
-            b'\\' => escaped = at + 1,
-            b'"' => is_in_string = !is_in_string,
-            _ => count += usize::from(!is_in_string),
-        }
+    let (mut count, mut is_in_string, mut is_escaped) = (1, false, false);
+    for byte in json.bytes() {
+        count += usize::from((byte == b',') & !is_in_string);
+        is_in_string ^= (byte == b'"') & !is_escaped;
+        is_escaped = (byte == b'\\') & !is_escaped;
     }
     count
 }

@@ -160,9 +160,15 @@ impl Entry {
 
 struct Counting<'a, R>(R, &'a Cell<u64>);
 
-impl<R: Read> Read for Counting<'_, R> {
+impl<R: BufRead> Read for Counting<'_, R> {
+    /// The JSON reader asks for one byte at a time.
+    #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|count| self.1.set(self.1.get() + *count as u64))
+        let Some((to, from)) = buffer.first_mut().zip(self.0.fill_buf()?.first()) else { return Ok(0) };
+        *to = *from;
+        self.0.consume(1);
+        self.1.update(|count| count + 1);
+        Ok(1)
     }
 }
 

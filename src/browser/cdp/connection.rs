@@ -87,7 +87,8 @@ impl Connection {
         tokio::spawn(async move {
             let mut messages = BufReader::with_capacity(1 << 18, reader).split(0);
             while let Ok(Some(message)) = messages.next_segment().await {
-                router.route(&String::from_utf8_lossy(&message));
+                // The lossy conversion reads valid text several times as slowly.
+                router.route(&String::from_utf8(message).unwrap_or_else(|error| error.into_utf8_lossy()));
             }
             router.close();
         });

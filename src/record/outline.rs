@@ -5,8 +5,9 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use ego_tree::NodeRef;
+use ego_tree::{NodeId, NodeRef};
 use encoding_rs::Encoding;
+use html5ever::LocalName;
 use scraper::node::Element;
 use scraper::{Html, Node};
 use url::Url;
@@ -18,9 +19,12 @@ use crate::text::{collapse, push_collapsed};
 const TABLE_ALLOWANCE: usize = 32 << 20;
 
 pub struct Outline<'a> {
+    html: &'a Html,
     entries: Vec<Entry<'a>>,
     /// Names and values. The parser's own forms of them take several steps to read, and most are read many times.
     attributes: Vec<(&'a str, &'a str)>,
+    /// Each name of a tag or attribute, where the page first has it. Comparing names then reads little memory.
+    names: foldhash::HashMap<&'a LocalName, &'a str>,
     /// White space is collapsed, and a line feed stands between blocks.
     pub text: String,
     /// Where in `text` the last `del` or the like ended.
@@ -31,18 +35,32 @@ pub struct Outline<'a> {
     table_allowance: Cell<usize>,
 }
 
+/// A page is read in a score of passes, which go faster the less memory they cross.
 struct Entry<'a> {
-    node: NodeRef<'a, Node>,
+    node: NodeId,
     /// Empty for text.
     name: &'a str,
     /// Into [`Outline::attributes`].
-    attributes: Range<usize>,
-    parent: usize,
-    /// The index after its last descendant.
-    end: usize,
-    text: Range<usize>,
+    attributes: Extent,
+    parent: u32,
+    end: u32,
+    text: Extent,
     is_hidden: bool,
     looks: Option<Looks>,
+}
+
+/// A range in half the room. No page comes near 4 GB.
+#[derive(Clone, Copy, Default)]
+struct Extent(u32, u32);
+
+impl Extent {
+    fn of(range: Range<usize>) -> Self {
+        Self(range.start as u32, range.end as u32)
+    }
+
+    fn range(self) -> Range<usize> {
+        self.0 as usize..self.1 as usize
+    }
 }
 
 /// A node in an [`Outline`].
@@ -143,8 +161,10 @@ impl<'a> Outline<'a> {
         let honeypots = find_honeypots(html, &snapshot.honeypots);
         let looks = find_looks(html, &snapshot.styled);
         let mut outline = Self {
+            html,
             entries: Vec::with_capacity(html.tree.nodes().len()),
             attributes: Vec::with_capacity(html.tree.nodes().len()),
+            names: Default::default(),
             text: String::new(),
             struck_out_until: None,
             base: url.clone(),
@@ -211,15 +231,26 @@ impl<'a> Outline<'a> {
     }
 
     fn enter(&mut self, node: NodeRef<'a, Node>, parent: usize, element: &'a Element, looks: Option<Looks>) {
-        let (name, first) = (element.name(), self.attributes.len());
+        let mut shared = |name: &'a LocalName| *self.names.entry(name).or_insert(name);
+        let (name, first) = (shared(&element.name.local), self.attributes.len());
+        self.attributes.extend(element.attrs.iter().map(|(name, value)| (shared(&name.local), &**value)));
         self.separate(name);
-        self.attributes.extend(element.attrs.iter().map(|(name, value)| (&*name.local, &**value)));
         let (attributes, is_hidden) = (first..self.attributes.len(), hides_itself(name, &self.attributes[first..]));
-        self.entries.push(Entry { node, name, attributes, parent, end: 0, text: self.text.len()..0, is_hidden, looks });
+        let (attributes, text) = (Extent::of(attributes), Extent::of(self.text.len()..0));
+        self.entries.push(Entry {
+            node: node.id(),
+            name,
+            attributes,
+            parent: parent as u32,
+            end: 0,
+            text,
+            is_hidden,
+            looks,
+        });
     }
 
     fn leave(&mut self, index: usize) {
-        (self.entries[index].end, self.entries[index].text.end) = (self.entries.len(), self.text.len());
+        (self.entries[index].end, self.entries[index].text.1) = (self.entries.len() as u32, self.text.len() as u32);
         if matches!(self.entries[index].name, "del" | "s" | "strike") && !self.text.ends_with([' ', '\n']) {
             self.struck_out_until = Some(self.text.len());
         }
@@ -238,12 +269,12 @@ impl<'a> Outline<'a> {
         }
         push_collapsed(&mut self.text, text);
         self.entries.push(Entry {
-            node,
+            node: node.id(),
             name: "",
-            attributes: 0..0,
-            parent,
-            end: self.entries.len() + 1,
-            text: start..self.text.len(),
+            attributes: Extent::default(),
+            parent: parent as u32,
+            end: self.entries.len() as u32 + 1,
+            text: Extent::of(start..self.text.len()),
             is_hidden: false,
             looks: None,
         });
@@ -259,12 +290,21 @@ impl<'a> Part<'a> {
         &self.outline.entries[self.index]
     }
 
+    /// The index after its last descendant.
+    fn end(self) -> usize {
+        self.entry().end as usize
+    }
+
+    fn text_range(self) -> Range<usize> {
+        self.entry().text.range()
+    }
+
     fn at(self, index: usize) -> Self {
         Self { index, ..self }
     }
 
     pub fn node(self) -> NodeRef<'a, Node> {
-        self.entry().node
+        self.outline.html.tree.get(self.entry().node).expect("it is of this tree")
     }
 
     pub fn name(self) -> &'a str {
@@ -277,7 +317,7 @@ impl<'a> Part<'a> {
     }
 
     pub fn attrs(self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.outline.attributes[self.entry().attributes.clone()].iter().copied()
+        self.outline.attributes[self.entry().attributes.range()].iter().copied()
     }
 
     pub fn attr_text(self, name: &str) -> String {
@@ -305,17 +345,17 @@ impl<'a> Part<'a> {
 
     /// With a line feed between blocks, and perhaps white space at its ends.
     pub fn span(self) -> &'a str {
-        &self.outline.text[self.entry().text.clone()]
+        &self.outline.text[self.text_range()]
     }
 
     /// The text from the start of an earlier part to the end of this one.
     pub fn span_from(self, earlier: usize) -> &'a str {
-        &self.outline.text[self.at(earlier).entry().text.start..self.entry().text.end]
+        &self.outline.text[self.at(earlier).text_range().start..self.text_range().end]
     }
 
     /// The characters before and after its text.
     pub fn neighbouring_text(self) -> (Option<char>, Option<char>) {
-        let (text, Range { start, end }) = (&self.outline.text, self.entry().text.clone());
+        let (text, Range { start, end }) = (&self.outline.text, self.text_range());
         (text[..start].chars().next_back(), text[end..].chars().next())
     }
 
@@ -334,17 +374,17 @@ impl<'a> Part<'a> {
     }
 
     pub fn span_without(self, skip: impl Fn(Self) -> bool) -> String {
-        let (mut kept, mut from, mut index) = (String::new(), self.entry().text.start, self.index + 1);
-        while index < self.entry().end {
-            let entry = self.at(index).entry();
-            if skip(self.at(index)) {
-                kept.push_str(&self.outline.text[from..entry.text.start]);
-                (from, index) = (entry.text.end, entry.end);
+        let (mut kept, mut from, mut index) = (String::new(), self.text_range().start, self.index + 1);
+        while index < self.end() {
+            let inner = self.at(index);
+            if skip(inner) {
+                kept.push_str(&self.outline.text[from..inner.text_range().start]);
+                (from, index) = (inner.text_range().end, inner.end());
             } else {
                 index += 1;
             }
         }
-        kept + &self.outline.text[from..self.entry().text.end]
+        kept + &self.outline.text[from..self.text_range().end]
     }
 
     /// With its white space as written, for code.
@@ -401,25 +441,26 @@ impl<'a> Part<'a> {
 
     /// The next part that is not inside it.
     pub fn after(self) -> Option<Self> {
-        self.at(self.entry().end - 1).following()
+        self.at(self.end() - 1).following()
     }
 
     pub fn contains(self, other: Self) -> bool {
-        (self.index..self.entry().end).contains(&other.index)
+        (self.index..self.end()).contains(&other.index)
     }
 
     pub fn ancestors(self) -> impl Iterator<Item = Self> {
-        std::iter::successors(Some(self), |part| (part.index > 0).then(|| part.at(part.entry().parent))).skip(1)
+        std::iter::successors(Some(self), |part| (part.index > 0).then(|| part.at(part.entry().parent as usize)))
+            .skip(1)
     }
 
     pub fn children(self) -> impl Iterator<Item = Self> {
-        let within = move |index| (index < self.entry().end).then(|| self.at(index));
-        std::iter::successors(within(self.index + 1), move |child| within(child.entry().end))
+        let within = move |index| (index < self.end()).then(|| self.at(index));
+        std::iter::successors(within(self.index + 1), move |child| within(child.end()))
     }
 
     /// Itself and all under it, in order.
     pub fn subtree(self) -> impl Iterator<Item = Self> {
-        (self.index..self.entry().end).map(move |index| self.at(index))
+        (self.index..self.end()).map(move |index| self.at(index))
     }
 
     #[inline]

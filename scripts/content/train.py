@@ -44,9 +44,9 @@ def flatten(root: dict[str, Any]) -> Tree:
     queue, nodes = [root], []
     for node in queue:
         if "leaf_value" in node:
-            nodes.append([0, 1e30, len(nodes), round(node["leaf_value"], 3)])
+            nodes.append([0, round(node["leaf_value"], 3), 0])
         else:
-            nodes.append([node["split_feature"], float(f"{node['threshold']:.4g}"), len(queue), 0])
+            nodes.append([node["split_feature"], float(f"{node['threshold']:.4g}"), len(queue)])
             queue += [node["left_child"], node["right_child"]]
     return nodes
 

@@ -8,12 +8,12 @@ const BATCH: usize = Rows::BITS as usize;
 type Column = [f32; BATCH];
 
 /// A column, a threshold, and the node to go to, or the one after that if the column is above the threshold. A leaf
-/// leads to itself, and has a vote.
+/// leads to 0, and has a vote in place of a threshold.
 #[derive(Deserialize)]
-struct Node(u16, f32, u16, f32);
+struct Node(u16, f32, u16);
 
 #[derive(Deserialize)]
-pub struct Forest(Vec<Vec<Node>>);
+pub struct Forest(Vec<Box<[Node]>>);
 
 impl Forest {
     /// The chance, for each row, that its block is content.
@@ -33,9 +33,7 @@ impl Forest {
 
 /// Adds to each of these rows' votes that of the leaf where it ends.
 fn descend(tree: &[Node], mut at: usize, mut rows: Rows, columns: &[Column], votes: &mut Column) {
-    while let Node(column, threshold, next, _) = tree[at]
-        && usize::from(next) != at
-    {
+    while let Node(column, threshold, next @ 1..) = tree[at] {
         let above = rows & rows_above(&columns[usize::from(column)], threshold);
         at = usize::from(next) + usize::from(above == rows);
         if above != 0 && above != rows {
@@ -44,7 +42,7 @@ fn descend(tree: &[Node], mut at: usize, mut rows: Rows, columns: &[Column], vot
         }
     }
     while rows != 0 {
-        votes[rows.trailing_zeros() as usize] += tree[at].3;
+        votes[rows.trailing_zeros() as usize] += tree[at].1;
         rows &= rows - 1;
     }
 }
@@ -64,4 +62,13 @@ fn rows_above(column: &Column, threshold: f32) -> Rows {
 pub struct Model {
     pub first: Forest,
     pub second: Forest,
+}
+
+#[test]
+fn each_row_gets_the_votes_of_its_own_leaves() {
+    let trees = "[[[0,99.5,1],[1,0.5,3],[0,2,0],[0,-1,0],[0,1,0]], [[0,0.5,0]]]";
+    let rows = Vec::from_iter((0..150).map(|number| vec![number as f32, (number % 2) as f32]));
+    let vote = |row: &Vec<f32>| if row[0] > 99.5 { 2.5f32 } else { [-0.5, 1.5][row[1] as usize] };
+    let chances = Vec::from_iter(rows.iter().map(|row| 1.0 / (1.0 + (-vote(row)).exp())));
+    assert_eq!(serde_json::from_str::<Forest>(trees).unwrap().judge(&rows), chances);
 }

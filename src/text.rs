@@ -58,3 +58,13 @@ pub fn shortened(text: &str, limit: usize) -> String {
 pub fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("it is valid")
 }
+
+#[cfg(test)]
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn collapsing_keeps_the_words_with_one_space_between_them(text in "[a é\n\t\u{a0}\u{2003}—\u{1}]{0,12}") {
+        proptest::prop_assert_eq!(collapse(&text), Vec::from_iter(text.split_whitespace()).join(" "));
+    }
+}

@@ -29,3 +29,9 @@ fn count_ascii_words(text: &[u8]) -> usize {
     }
     count
 }
+
+#[test]
+fn a_word_counts_once_whatever_else_is_on_its_line() {
+    assert_eq!(count_words("a state-of-the-art -- (2) ways\n\n- b"), 5);
+    assert_eq!(count_words("a state-of-the-art — (2) ways\n\n— b"), 5);
+}

@@ -1,4 +1,4 @@
-//! Parses HTML into a tree. html5gum cuts it into tokens, several times as fast as html5ever would, and html5ever's
+//! Parses HTML into a tree. html5gum cuts it into tokens, faster than html5ever would, and html5ever's
 //! tree builder takes them from there.
 
 use std::convert::Infallible;
@@ -78,7 +78,7 @@ impl Feeder<'_> {
             |one: &LocalName, other: &LocalName| one.get_hash().cmp(&other.get_hash()).then_with(|| one.cmp(other));
         self.attributes.sort_by(|one, other| order(&one.name.local, &other.name.local));
         self.attributes.dedup_by(|later, first| later.name.local == first.name.local);
-        let (name, attributes) = (std::mem::take(&mut self.name), self.attributes.drain(..).collect());
+        let (name, attributes) = (std::mem::take(&mut self.name), self.attributes.split_off(0));
         self.feed(tag(StartTag, name, attributes, self_closing));
     }
 

@@ -97,6 +97,20 @@ fn a_service_workers_script_has_its_request_even_if_that_leaves_before_we_listen
 }
 
 #[test]
+fn a_service_worker_whose_script_fails_leaves_the_graph_whole() {
+    let page = include_str!("../pages/requests/failing-service-workers.html");
+    let throws = ok("/*thrower*/ throw new Error()").header("content-type", "text/javascript");
+    let site = site_with(page, vec![("/missing.js", missing()), ("/throws.js", throws)]);
+    let graph = crawl_graphs(&[&site.url("/"), "--wait-for", "#done"]).graph("/");
+    graph.has(
+        "app > request start > /missing.js
+         app > request start > /throws.js
+         app > execute > thrower",
+    );
+    assert!(!graph.page.is_partial(), "{:?}", graph.page.description);
+}
+
+#[test]
 fn an_element_that_loaded_nothing_takes_no_request() {
     let page = include_str!("../pages/requests/element-loaded-nothing-takes.html");
     let graph = record(&site_with(page, vec![("/twice.js", ok("1").header("cache-control", "no-store"))]), &[]);

@@ -16,6 +16,8 @@ use crate::recorder::Message;
 use crate::text::printable;
 
 const WORKER_START_LIMIT: Duration = Duration::from_secs(2);
+/// The answer to each command that a target leaves unread. It comes before the word that the target has gone.
+const TARGET_CLOSED: &str = "Inspected target navigated or closed";
 
 impl Tab {
     pub(super) fn set_up(&mut self, session: &SessionId, kind: SessionKind) {
@@ -179,10 +181,12 @@ impl Tab {
             }
             Purpose::FrameOwner(paused) => self.on_frame_owner(&session, paused, reply),
             Purpose::SetUp(method) => {
-                let refusal = format!("{method}: {}", reply.err()?);
+                let reason = reply.err()?;
+                let refusal = format!("{method}: {reason}");
                 // A frame or worker that has gone refuses everything, and has nothing to record.
                 match self.sessions.get(&session)? {
                     SessionKind::Page => drop(self.refusal.get_or_insert(refusal)),
+                    _ if reason == TARGET_CLOSED => {}
                     _ => self.log.end_early(&format!("a frame or worker refused {refusal}")),
                 }
             }
